@@ -1,0 +1,97 @@
+//! Device profiles: all that the planner knows about where a plan will run.
+
+mod built_in;
+
+use gantry_hlo::named_enum;
+use serde::{Deserialize, Serialize};
+
+pub use built_in::BUILT_IN;
+
+named_enum! {
+    /// What a stream is.
+    DeviceKind {
+        /// Real streams and events.
+        Cuda = "cuda",
+        /// One queue, on which streams become waves.
+        Wgpu = "wgpu",
+        /// A thread pool.
+        Cpu = "cpu",
+    }
+}
+
+named_enum! {
+    /// Which GPU kernels suit the device.
+    Family {
+        /// Workgroup memory, subgroups and coalesced access.
+        Hardware = "hardware",
+        /// Large register tiles and no barriers: Vulkan on a CPU.
+        Software = "software",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Device {
+    pub name: String,
+    pub kind: DeviceKind,
+    pub family: Family,
+    /// Streaming multiprocessors, or the threads that may run at once.
+    pub cores: u32,
+    pub memory_bytes: Option<u64>,
+    pub rates: Rates,
+    pub limits: Limits,
+    pub features: Features,
+    pub occupancy: Occupancy,
+}
+
+/// Speeds of the whole device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rates {
+    /// In f32 operations a second, a fused multiply-add counting as two.
+    pub flops: f64,
+    /// In bytes a second.
+    pub bandwidth: f64,
+    pub launch_seconds: f64,
+    /// Whether these were measured, and not assumed or taken from a data sheet.
+    pub measured: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    /// A larger buffer takes several bindings.
+    pub binding_bytes: u64,
+    /// For one kernel.
+    pub bindings: u32,
+    /// Of a buffer's offset in its allocation.
+    pub alignment: u64,
+    pub workgroup_size: u32,
+    /// Workgroup memory, or the cache that a CPU thread can count on.
+    pub local_bytes: u64,
+    pub grid: [u32; 3],
+    /// The loop iterations after which the driver silently ends an invocation's loops.
+    pub loop_iterations: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Features {
+    pub f64: bool,
+    /// Without it, 64-bit integers are emulated.
+    pub i64: bool,
+    /// Whether shaders may use subgroup operations.
+    pub subgroups: bool,
+}
+
+/// What one core holds at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Occupancy {
+    /// The threads that run in lockstep, or the f32 lanes of a vector.
+    pub warp: u32,
+    pub threads_per_core: u32,
+    pub blocks_per_core: u32,
+    pub registers_per_core: u32,
+    pub registers_per_thread: u32,
+}
