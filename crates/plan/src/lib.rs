@@ -2,13 +2,25 @@
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+pub mod check;
+pub mod classic;
 pub mod device;
+mod driver;
+mod error;
+pub mod explain;
 pub mod kernel;
 pub mod launch;
 pub mod options;
+pub mod pack;
 pub mod plan;
 pub mod program;
+pub mod report;
+mod saved;
+pub mod timing;
 
 pub use device::Device;
+pub use driver::plan;
+pub use error::Error;
+pub use explain::diff;
 pub use options::{Fusion, Options, Policy};
 pub use plan::Plan;

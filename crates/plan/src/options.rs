@@ -3,6 +3,8 @@
 use gantry_hlo::named_enum;
 use serde::{Deserialize, Serialize};
 
+use crate::classic::Variants;
+
 named_enum! {
     /// Whose rules make the plan.
     Policy {
@@ -38,4 +40,6 @@ pub struct Options {
     pub streams: Option<u32>,
     /// A limit on the plan's total bytes.
     pub memory_budget: Option<u64>,
+    /// Which of XLA's dated rules `classic` follows.
+    pub classic: Variants,
 }

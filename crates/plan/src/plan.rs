@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernel::Kernel;
 use crate::launch::Launch;
+use crate::pack::Stop;
 use crate::program::{Cost, KernelId, Refusal, UnfusedEdge};
 use crate::{Device, Policy};
 
@@ -42,6 +43,52 @@ pub struct Plan {
     pub unfused: Vec<UnfusedEdge>,
     /// A plan runs only if this is empty.
     pub refusals: Vec<Refusal>,
+    pub provenance: Provenances,
+    pub packing: Packing,
+    /// Present if the plan uses several streams and the planner compared that with one.
+    pub overlap: Option<Overlap>,
+    /// What a reader of the figures should know, each a sentence.
+    pub notes: Vec<String>,
+}
+
+named_enum! {
+    /// Where a figure came from.
+    Provenance {
+        /// Read from what XLA wrote.
+        Imported = "imported",
+        /// Worked out by Gantry.
+        Modelled = "modelled",
+        /// Modelled from rates that were measured on the device.
+        Measured = "measured",
+    }
+}
+
+/// Where each group of a plan's figures came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Provenances {
+    /// The kernels and their order.
+    pub schedule: Provenance,
+    /// Allocations and offsets.
+    pub memory: Provenance,
+    pub launches: Provenance,
+    pub time: Provenance,
+}
+
+/// How close the temporaries are packed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Packing {
+    /// The most bytes live at once in the temporary allocations.
+    pub lower_bound_bytes: u64,
+    /// Why the search for a closer packing stopped, or `None` if there was no search.
+    pub stop: Option<Stop>,
+}
+
+/// What several streams gained and cost, against the same kernels on one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlap {
+    /// Among the steps whose time is known.
+    pub seconds_gained: f64,
+    pub bytes_paid: u64,
 }
 
 /// An array that the caller gives or gets: dense and row-major in its buffer.
@@ -92,12 +139,21 @@ pub struct Step {
     pub waits_for: Vec<u32>,
     /// On a wgpu device. It never falls along a list, and steps of one wave have no barrier between them.
     pub wave: Option<u32>,
-    /// Those of a loop or branch cover its bodies'.
+    /// A loop or branch reads all that its bodies take from outside, and writes all else that they touch.
     pub reads: Vec<BufferId>,
     pub writes: Vec<BufferId>,
     /// For the whole step: a loop's is multiplied by its trip count.
     pub cost: Cost,
     pub action: Action,
+    /// For an opaque step, the kernels that XLA launches for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imported_launches: Vec<ImportedLaunch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImportedLaunch {
+    pub workgroups: [u32; 3],
+    pub workgroup_size: [u32; 3],
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,6 +208,69 @@ impl Step {
             Action::Loop { body, .. } => vec![body],
             Action::Branch { branches, .. } => branches.iter().map(Vec::as_slice).collect(),
             Action::Kernel { .. } | Action::Copy { .. } | Action::Opaque => Vec::new(),
+        }
+    }
+}
+
+/// A step with its place among all of a plan's steps.
+#[derive(Clone, Copy, Debug)]
+pub struct FlatStep<'a> {
+    pub step: &'a Step,
+    /// The flat position of the loop or branch that holds it.
+    pub parent: Option<usize>,
+    /// Which of the parent's [`Step::bodies`] holds it.
+    pub body: usize,
+    /// Its position in its own list.
+    pub position: usize,
+    pub depth: usize,
+    /// The flat position after the last step inside it.
+    pub end: usize,
+}
+
+impl Plan {
+    /// Every step once, a loop or branch just before the steps inside it. An index here is a *flat position*.
+    pub fn flat_steps(&self) -> Vec<FlatStep<'_>> {
+        let mut flat = Vec::with_capacity(self.steps.len());
+        flatten(&self.steps, None, 0, &mut flat);
+        flat
+    }
+
+    /// The size of all allocations of one kind.
+    pub fn allocated_bytes(&self, kind: BufferKind) -> u64 {
+        total(self.allocations.iter().filter(|allocation| allocation.kind == kind).map(|allocation| allocation.size))
+    }
+
+    /// What must fit on the device.
+    pub fn total_bytes(&self) -> u64 {
+        total(self.allocations.iter().map(|allocation| allocation.size))
+    }
+}
+
+/// A sum of byte counts that cannot overflow.
+pub(crate) fn total(sizes: impl IntoIterator<Item = u64>) -> u64 {
+    sizes.into_iter().fold(0, u64::saturating_add)
+}
+
+fn flatten<'a>(steps: &'a [Step], parent: Option<usize>, body: usize, flat: &mut Vec<FlatStep<'a>>) {
+    let depth = parent.map_or(0, |parent| flat[parent].depth + 1);
+    for (position, step) in steps.iter().enumerate() {
+        let at = flat.len();
+        flat.push(FlatStep { step, parent, body, position, depth, end: at });
+        for (body, inner) in step.bodies().into_iter().enumerate() {
+            flatten(inner, Some(at), body, flat);
+        }
+        flat[at].end = flat.len();
+    }
+}
+
+impl Action {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Kernel { .. } => "kernel",
+            Self::Copy { .. } => "copy",
+            Self::Opaque => "opaque",
+            Self::Loop { .. } => "loop",
+            Self::Branch { .. } => "branch",
         }
     }
 }

@@ -1,0 +1,5 @@
+//! XLA's original passes.
+
+mod variants;
+
+pub use variants::{LaunchRule, PartitionRule, TaskModel, Variants};

@@ -1,0 +1,209 @@
+//! What holds the memory at its peak.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use gantry_hlo::{Frame, InstructionRef, Module};
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Lifetime, Liveness, liveness};
+use crate::Plan;
+use crate::plan::{BufferId, BufferKind, FlatStep};
+
+/// How many buffers the printed form lists, unless a precision such as `{:.20}` says otherwise.
+const LISTED: usize = 8;
+
+/// The memory held during one step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peak {
+    /// The step's flat position.
+    pub step: usize,
+    pub step_name: String,
+    /// Live temporaries and outputs.
+    pub live_bytes: u64,
+    /// Parameters and constants.
+    pub resident_bytes: u64,
+    /// The live temporaries and outputs, largest first.
+    pub buffers: Vec<LiveBuffer>,
+    /// The parameters and constants, largest first.
+    pub resident: Vec<LiveBuffer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveBuffer {
+    pub buffer: BufferId,
+    pub name: String,
+    pub kind: BufferKind,
+    pub size: u64,
+    pub shape: String,
+    pub scope: Option<String>,
+    pub source: Option<SourceLine>,
+    pub kept_by: KeptBy,
+}
+
+/// Why a buffer cannot be freed yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum KeptBy {
+    /// The last step that reads it.
+    Use { step: usize, name: String, scope: Option<String>, source: Option<SourceLine> },
+    /// It is a result of the program.
+    Result,
+    /// It is a parameter or a constant.
+    Resident,
+    /// No step reads it by this name: it is working space, or what a loop or branch hands on.
+    Writer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+}
+
+/// The first step at which the most bytes are live, or `None` if there are no steps.
+pub fn peak(plan: &Plan) -> Option<Peak> {
+    let liveness = liveness(plan);
+    let flat = plan.flat_steps();
+    let is_launch = |step: usize| flat[step].end == step + 1;
+    let step = (0..flat.len()).max_by_key(|&step| (liveness.live_bytes[step], is_launch(step), Reverse(step)))?;
+    Some(Peak::at(plan, &liveness, step))
+}
+
+/// The innermost line of the user's own code that made an instruction, or else the innermost line of all.
+pub fn source_line(module: &Module, instruction: InstructionRef) -> Option<SourceLine> {
+    let innermost = &module.frames[module[instruction].origin.frame?];
+    let is_library = |frame: &Frame| ["site-packages", "dist-packages"].iter().any(|name| frame.file.contains(name));
+    let mut stack = std::iter::successors(Some(innermost), |frame| Some(&module.frames[frame.parent?]));
+    let frame = stack.find(|frame| !is_library(frame)).unwrap_or(innermost);
+    Some(SourceLine { file: frame.file.to_string(), line: frame.line, function: frame.function.to_string() })
+}
+
+impl Peak {
+    /// The memory held during the step at any flat position.
+    pub fn at(plan: &Plan, liveness: &Liveness, step: usize) -> Self {
+        let flat = plan.flat_steps();
+        let results: FxHashSet<BufferId> = plan.results.iter().map(|port| port.buffer).collect();
+        let mut live: Vec<(BufferId, Lifetime)> = (liveness.lifetimes.iter().enumerate())
+            .filter_map(|(index, lifetime)| Some((BufferId::new(index), (*lifetime)?)))
+            .filter(|(buffer, life)| (life.first..=life.last).contains(&step) && plan.buffers[*buffer].size > 0)
+            .collect();
+        // Of the buffers on the same bytes, the one that lives longest speaks for all.
+        live.sort_by_key(|&(buffer, life)| (Reverse(plan.buffers[buffer].size), Reverse(life.last), buffer));
+        let mut listed = FxHashSet::default();
+        let (mut buffers, mut resident) = (Vec::new(), Vec::new());
+        for (id, lifetime) in live {
+            let buffer = &plan.buffers[id];
+            let is_resident = |kind: BufferKind| matches!(kind, BufferKind::Parameter | BufferKind::Constant);
+            if is_resident(buffer.kind) {
+                resident.push(LiveBuffer::new(plan, id, KeptBy::Resident));
+            } else if !is_resident(plan.allocations[buffer.allocation].kind)
+                && listed.insert((buffer.allocation, buffer.offset))
+            {
+                let kept_by = match lifetime.last_reader {
+                    _ if results.contains(&id) => KeptBy::Result,
+                    Some(reader) => KeptBy::step(plan, &flat, reader),
+                    None => KeptBy::Writer,
+                };
+                buffers.push(LiveBuffer::new(plan, id, kept_by));
+            }
+        }
+        Self {
+            step,
+            step_name: flat[step].step.name.clone(),
+            live_bytes: liveness.live_bytes[step],
+            resident_bytes: liveness.resident_bytes,
+            buffers,
+            resident,
+        }
+    }
+}
+
+impl LiveBuffer {
+    fn new(plan: &Plan, id: BufferId, kept_by: KeptBy) -> Self {
+        let buffer = &plan.buffers[id];
+        Self {
+            buffer: id,
+            name: plan.module[buffer.instruction].name.clone(),
+            kind: buffer.kind,
+            size: buffer.size,
+            shape: buffer.shape.to_string(),
+            scope: scope(&plan.module, buffer.instruction),
+            source: source_line(&plan.module, buffer.instruction),
+            kept_by,
+        }
+    }
+}
+
+impl KeptBy {
+    fn step(plan: &Plan, flat: &[FlatStep<'_>], step: usize) -> Self {
+        let principal = flat[step].step.instructions.first().copied();
+        Self::Use {
+            step,
+            name: flat[step].step.name.clone(),
+            scope: principal.and_then(|instruction| scope(&plan.module, instruction)),
+            source: principal.and_then(|instruction| source_line(&plan.module, instruction)),
+        }
+    }
+}
+
+fn scope(module: &Module, instruction: InstructionRef) -> Option<String> {
+    module[instruction].origin.scope.as_deref().map(str::to_owned)
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl fmt::Display for KeptBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Use { step, name, scope, source } => {
+                write!(f, "kept for {name} (step {step})")?;
+                write_origin(f, scope.as_deref(), source.as_ref())
+            }
+            Self::Result => f.write_str("kept as a result"),
+            Self::Resident => f.write_str("held throughout"),
+            Self::Writer => f.write_str("held by the step that writes it"),
+        }
+    }
+}
+
+fn write_origin(f: &mut fmt::Formatter<'_>, scope: Option<&str>, source: Option<&SourceLine>) -> fmt::Result {
+    scope.map_or(Ok(()), |scope| write!(f, "  {scope}"))?;
+    source.map_or(Ok(()), |source| write!(f, "  {source}"))
+}
+
+/// Lists the largest buffers; the precision says how many.
+impl fmt::Display for Peak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = f.precision().unwrap_or(LISTED);
+        write!(f, "{} is live at the peak, during {} (step {})", Bytes(self.live_bytes), self.step_name, self.step)?;
+        write_buffers(f, &self.buffers, listed)?;
+        if self.resident_bytes > 0 {
+            write!(f, "\n{} of parameters and constants is held throughout", Bytes(self.resident_bytes))?;
+            write_buffers(f, &self.resident, listed.div_ceil(3))?;
+        }
+        Ok(())
+    }
+}
+
+fn write_buffers(f: &mut fmt::Formatter<'_>, buffers: &[LiveBuffer], listed: usize) -> fmt::Result {
+    let (largest, rest) = buffers.split_at(listed.min(buffers.len()));
+    for buffer in largest {
+        write!(f, "\n{:>11}  {} {}", Bytes(buffer.size), buffer.name, buffer.shape)?;
+        write_origin(f, buffer.scope.as_deref(), buffer.source.as_ref())?;
+        if buffer.kept_by != KeptBy::Resident {
+            write!(f, "\n{:15}{}", "", buffer.kept_by)?;
+        }
+    }
+    if !rest.is_empty() {
+        let bytes = crate::plan::total(rest.iter().map(|buffer| buffer.size));
+        write!(f, "\n{:>11}  in {} more", Bytes(bytes), rest.len())?;
+    }
+    Ok(())
+}
