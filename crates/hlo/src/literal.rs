@@ -54,6 +54,53 @@ impl Literal {
         bytemuck::cast_slice_mut(self.bytes_mut())
     }
 
+    /// One element with these bits, which for a complex type are its real part's.
+    pub fn scalar_from_bits(element: ElementType, bits: u64) -> Self {
+        let mut literal = Self::zeros(element, []);
+        let width = element.real().bytes() as usize;
+        literal.bytes_mut()[..width].copy_from_slice(&bits.to_le_bytes()[..width]);
+        literal
+    }
+
+    /// One element, converted by [`ElementType::encode`].
+    pub fn scalar(element: ElementType, value: f64) -> Self {
+        Self::scalar_from_bits(element, element.encode(value))
+    }
+
+    /// Converts by [`ElementType::encode`]; a complex element takes two values. `None` if the count is wrong.
+    pub fn from_f64s(element: ElementType, dims: impl Into<Vec<u64>>, values: &[f64]) -> Option<Self> {
+        let mut bytes = Vec::new();
+        for &value in values {
+            element.push_bits(element.encode(value), &mut bytes);
+        }
+        Self::from_values(element, dims, &bytes)
+    }
+
+    /// Each element's bits. A complex element gives its real and then its imaginary part.
+    pub fn bits(&self) -> impl ExactSizeIterator<Item = u64> {
+        let width = self.shape.element.real().bytes().max(1) as usize;
+        self.bytes().chunks_exact(width).map(|bytes| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
+    /// Each element's value. A complex element gives its real and then its imaginary part.
+    pub fn to_f64s(&self) -> Vec<f64> {
+        self.bits().map(|bits| self.shape.element.decode(bits)).collect()
+    }
+
+    /// Each element's exact value, or `None` unless the type is an integer or `pred`.
+    pub fn to_integers(&self) -> Option<Vec<i128>> {
+        let element = self.shape.element;
+        (element.is_integer() || element == ElementType::Pred)
+            .then(|| self.bits().map(|bits| element.decode_integer(bits)).collect())
+    }
+
+    /// The one value that every element has, as a scalar.
+    pub fn splat(&self) -> Option<Self> {
+        let mut elements = self.bytes().chunks_exact(self.shape.element.bytes().max(1) as usize);
+        let first = elements.next()?;
+        elements.all(|element| element == first).then(|| Self::from_values(self.shape.element, [], first))?
+    }
+
     /// The same bytes under another type and extents, or `None` if their size differs.
     pub fn reinterpret(&self, element: ElementType, dims: impl Into<Vec<u64>>) -> Option<Self> {
         let shape = ArrayShape::new(element, dims);

@@ -2,7 +2,7 @@ use std::ops::Index;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Frame, Op, Origin, Shape};
+use crate::{Frame, FrameId, Op, Origin, Shape};
 
 crate::id_type! {
     /// An index into [`Module::computations`].
@@ -56,6 +56,21 @@ impl Module {
 
     pub fn instruction_count(&self) -> usize {
         self.computations.iter().map(|computation| computation.instructions.len()).sum()
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| attribute.value.as_str())
+    }
+
+    /// The Python stack that made an instruction, innermost frame first.
+    pub fn stack(&self, origin: &Origin) -> impl Iterator<Item = &Frame> {
+        let frame = |id: Option<FrameId>| self.frames.get(id?.index());
+        std::iter::successors(frame(origin.frame), move |inner| frame(inner.parent))
+    }
+
+    /// The innermost frame outside installed libraries such as Flax, or else the innermost of all.
+    pub fn user_frame(&self, origin: &Origin) -> Option<&Frame> {
+        self.stack(origin).find(|frame| !frame.is_library()).or_else(|| self.stack(origin).next())
     }
 }
 

@@ -27,6 +27,13 @@ pub struct Frame {
     pub parent: Option<FrameId>,
 }
 
+impl Frame {
+    /// Whether the file belongs to Python or an installed package.
+    pub fn is_library(&self) -> bool {
+        ["site-packages", "dist-packages", "/lib/python3", "<frozen "].iter().any(|part| self.file.contains(part))
+    }
+}
+
 /// Where an instruction came from. Every pass hands it on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {

@@ -17,7 +17,7 @@ pub struct ArrayShape {
     pub element: ElementType,
     /// Extents, or bounds where dynamic. The readers refuse a shape whose byte size overflows.
     pub dims: Vec<u64>,
-    /// The dimensions whose extent is only a bound.
+    /// The dimensions whose extent is only a bound. One with no bound, written `?`, has the extent 0.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dynamic: Vec<usize>,
     /// `None` is plain row-major, and the readers never store that as `Some`.
@@ -46,6 +46,11 @@ impl ArrayShape {
         self.elements().saturating_mul(self.element.bytes())
     }
 
+    /// Whether some dimension is written `?`.
+    pub fn is_unbounded(&self) -> bool {
+        self.dynamic.iter().any(|&dim| self.dims.get(dim) == Some(&0))
+    }
+
     /// Row-major strides, in elements.
     pub fn strides(&self) -> Vec<u64> {
         let mut strides = vec![1_u64; self.rank()];
@@ -62,8 +67,11 @@ impl fmt::Display for ArrayShape {
         write!(f, "{}[", self.element)?;
         for (dim, extent) in self.dims.iter().enumerate() {
             let comma = if dim > 0 { "," } else { "" };
-            let bound = if self.dynamic.contains(&dim) { "<=" } else { "" };
-            write!(f, "{comma}{bound}{extent}")?;
+            match (self.dynamic.contains(&dim), extent) {
+                (true, 0) => write!(f, "{comma}?")?,
+                (true, _) => write!(f, "{comma}<={extent}")?,
+                (false, _) => write!(f, "{comma}{extent}")?,
+            }
         }
         f.write_str("]")
     }
@@ -90,6 +98,32 @@ impl Shape {
         match self {
             Self::Array(array) => vec![array],
             Self::Tuple(shapes) => shapes.iter().flat_map(Self::leaves).collect(),
+        }
+    }
+
+    pub fn leaf_count(&self) -> usize {
+        match self {
+            Self::Array(_) => 1,
+            Self::Tuple(shapes) => shapes.iter().map(Self::leaf_count).sum(),
+        }
+    }
+
+    /// The tuple indices that lead to each array, depth first.
+    pub fn leaf_paths(&self) -> Vec<Vec<usize>> {
+        let Self::Tuple(shapes) = self else { return vec![Vec::new()] };
+        let mut paths = Vec::new();
+        for (index, shape) in shapes.iter().enumerate() {
+            paths.extend(shape.leaf_paths().into_iter().map(|path| [vec![index], path].concat()));
+        }
+        paths
+    }
+
+    /// Whether the two have the same types and extents, whatever their layouts.
+    pub fn is_compatible(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(a), Self::Array(b)) => a.element == b.element && a.dims == b.dims,
+            (Self::Tuple(a), Self::Tuple(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_compatible(b)),
+            _ => false,
         }
     }
 
