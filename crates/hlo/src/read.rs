@@ -64,7 +64,7 @@ fn other_format(bytes: &[u8]) -> Option<Error> {
             "MLIR bytecode",
             "print it as text with `stablehlo-opt FILE`, or in JAX use `.as_text()` or `Exported.mlir_module()`",
         ),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1.., 0, 1.., 0, ..] | [0, 1.., 0, 1.., ..] => {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
             ("UTF-16 or UTF-32 text", "save it as UTF-8; in PowerShell, write it with `Out-File -Encoding utf8`")
         }
         [0x1f, 0x8b, ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
