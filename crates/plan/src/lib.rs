@@ -7,6 +7,7 @@ pub mod classic;
 pub mod device;
 mod driver;
 mod error;
+pub mod expand;
 pub mod explain;
 pub mod kernel;
 pub mod launch;
