@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+pub mod as_written;
 pub mod check;
 pub mod classic;
 pub mod device;
