@@ -20,6 +20,9 @@ pub enum Error {
     /// Nothing more can run on this `Gpu`.
     #[error("the GPU was lost: {0}")]
     Lost(String),
+    /// A progress or observer callback asked to stop.
+    #[error("stopped on request")]
+    Cancelled,
     /// The driver or wgpu rejected a command.
     #[error("the GPU reported an error while {doing}: {message}")]
     Device { doing: String, message: String },

@@ -19,6 +19,7 @@ pub mod program;
 pub mod report;
 mod saved;
 pub mod timing;
+pub mod trace;
 
 pub use device::Device;
 pub use driver::plan;

@@ -1,5 +1,8 @@
 //! Spells a planned kernel in WGSL.
 
+mod math;
+pub mod scalar;
+
 use gantry_plan::Plan;
 use gantry_plan::plan::{AllocationId, BufferId};
 use gantry_plan::program::KernelId;

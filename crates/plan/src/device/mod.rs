@@ -1,6 +1,7 @@
 //! Device profiles: all that the planner knows about where a plan will run.
 
 mod built_in;
+mod file;
 
 use gantry_hlo::named_enum;
 use serde::{Deserialize, Serialize};
