@@ -5,12 +5,16 @@
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+mod compare;
 mod error;
+mod random;
 mod support;
 
 use gantry_hlo::{InstructionRef, Literal, Module};
 
+pub use compare::{Difference, compare, element_text, tolerance};
 pub use error::{Error, Unsupported};
+pub use random::random_inputs;
 pub use support::unsupported;
 
 /// Runs a verified module. Inputs and results are flattened, depth first.

@@ -6,6 +6,7 @@
 mod diff;
 mod liveness;
 mod peak;
+mod size;
 mod timeline;
 mod units;
 
