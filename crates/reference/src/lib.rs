@@ -5,10 +5,26 @@
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+mod array;
+mod batch_norm;
+mod bit_generator;
 mod compare;
+mod complex;
+mod contract;
 mod error;
+mod fft;
+mod function;
+mod indexing;
+mod interpreter;
+mod linalg;
+mod movement;
 mod random;
+mod reduce;
+mod scalar;
+mod sort;
+mod special;
 mod support;
+mod window;
 
 use gantry_hlo::{InstructionRef, Literal, Module};
 
@@ -26,8 +42,26 @@ pub fn run(module: &Module, inputs: &[Literal]) -> Result<Vec<Literal>, Error> {
 /// a loop, but not inside combiners and comparators.
 pub fn run_observed(
     module: &Module,
-    _inputs: &[Literal],
-    _observe: &mut dyn FnMut(InstructionRef, &[Literal]),
+    inputs: &[Literal],
+    observe: &mut dyn FnMut(InstructionRef, &[Literal]),
 ) -> Result<Vec<Literal>, Error> {
-    Err(Error::Unsupported(unsupported(module)))
+    let refused = unsupported(module);
+    if !refused.is_empty() {
+        return Err(Error::Unsupported(refused));
+    }
+    let entry = module.entry();
+    let parameters: Vec<_> = entry.parameters.iter().map(|&id| entry[id].shape.leaves()).collect();
+    let expected = parameters.concat();
+    if expected.len() != inputs.len() {
+        return Err(Error::InputCount { expected: expected.len(), given: inputs.len() });
+    }
+    for (index, (expected, given)) in expected.iter().zip(inputs.iter().map(Literal::shape)).enumerate() {
+        if (expected.element, &expected.dims) != (given.element, &given.dims) {
+            return Err(Error::InputShape { index, expected: expected.to_string(), given: given.to_string() });
+        }
+    }
+    support::check_memory(module)?;
+    let mut inputs = inputs.iter().cloned();
+    let arguments = parameters.iter().map(|arrays| inputs.by_ref().take(arrays.len()).collect()).collect();
+    Ok(interpreter::Interpreter { module, observe }.call(module.entry, arguments))
 }
