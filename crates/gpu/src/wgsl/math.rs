@@ -59,3 +59,6 @@ impl Library {
         true
     }
 }
+
+#[cfg(test)]
+mod tests;

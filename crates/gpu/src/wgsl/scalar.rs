@@ -51,6 +51,8 @@ impl Scalars {
         let type_of = |id: NodeId| nodes[id.index()].ty;
         let bits_of = |id: NodeId| nodes[id.index()].node.bits();
         let is_zero = |id: NodeId| bits_of(id).is_some_and(|bits| bits << (65 - 8 * ty.bytes()) == 0);
+        let infinity = if *ty == Type::F32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() };
+        let is_extreme = |id: NodeId| is_zero(id) || bits_of(id).is_some_and(|bits| bits & infinity == infinity);
         Some(match *node {
             Node::Constant(_) => self.constant(*ty, node.bits()?),
             Node::Unary(op, a) => {
@@ -63,6 +65,12 @@ impl Scalars {
             Node::Binary(Binary::Multiply, a, b) if ty.is_float() && (is_zero(a) || is_zero(b)) => {
                 let (other, zero) = if is_zero(b) { (a, b) } else { (b, a) };
                 self.call(&format!("times_zero_{ty}"), &[&name(other), &name(zero)])
+            }
+            Node::Binary(Binary::Divide, a, b) if ty.is_float() && (is_extreme(a) || is_extreme(b) || a == b) => {
+                self.call(&format!("careful_divide_{ty}"), &[&name(a), &name(b)])
+            }
+            Node::Binary(Binary::Subtract, a, b) if ty.is_float() && bits_of(a) == Some(0) => {
+                self.call(&format!("zero_minus_{ty}"), &[&name(b)])
             }
             Node::Binary(op, a, b) => {
                 let left = self.at_run_time(*ty, name(a), bits_of(a).is_some() && bits_of(b).is_some());
@@ -205,6 +213,7 @@ impl Scalars {
             (false, true) if from == Type::I32 => self.call("extend_sign", &[a]),
             (false, true) => format!("vec2(u32({a}), 0u)"),
             _ if from.is_float() && !to.is_float() => self.call(&format!("convert_{from}_to_{to}"), &[a]),
+            _ if from == Type::U32 && to == Type::F32 => self.call("convert_u32_to_f32", &[a]),
             _ if from == Type::I32 && to == Type::U64 => format!("u64(i64({a}))"),
             _ if from == Type::U32 && to == Type::I64 => format!("i64(u64({a}))"),
             _ => format!("{to}({a})"),

@@ -62,6 +62,20 @@ fn minus_itself_FLOAT(x: FLOAT) -> FLOAT {
     return select(nan_FLOAT(), FLOAT(0), is_finite_FLOAT(x));
 }
 
+// 0 - x, which compilers would turn into -x, with the wrong sign at zero.
+fn zero_minus_FLOAT(x: FLOAT) -> FLOAT {
+    return bitcast<FLOAT>(select(bitcast<UINT>(negate_FLOAT(x)), UINT(0), is_zero_FLOAT(x)));
+}
+
+// a / b where one is a constant zero or infinity, or both are the same, which compilers would fold likewise.
+fn careful_divide_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {
+    let unless_infinite = select(FLOAT(1), FLOAT(0), is_zero_FLOAT(a) | !is_finite_FLOAT(b));
+    let magnitude = select(unless_infinite, infinity_FLOAT(), is_zero_FLOAT(b) | !is_finite_FLOAT(a));
+    let undefined = (is_zero_FLOAT(a) & is_zero_FLOAT(b)) | (!is_finite_FLOAT(a) & !is_finite_FLOAT(b));
+    let value = times_sign_FLOAT(times_sign_FLOAT(magnitude, a), b);
+    return select(value, nan_FLOAT(), undefined | is_nan_FLOAT(a) | is_nan_FLOAT(b));
+}
+
 fn logistic_FLOAT(x: FLOAT) -> FLOAT {
     return 1.0 / (1.0 + exp_FLOAT(-x));
 }

@@ -141,11 +141,16 @@ fn remainder_signed_words(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(remainder, negate_words(remainder), is_negative_words(a));
 }
 
+// SwiftShader's own conversion rounds twice from 2^31 on.
+fn convert_u32_to_f32(a: u32) -> f32 {
+    return f32(bitcast<i32>(a >> 16u)) * 65536.0 + f32(bitcast<i32>(a & 0xffffu));
+}
+
 // Bits below the leading 32 leave a mark in the last, so that rounding happens once.
 fn convert_unsigned_words_to_f32(a: vec2<u32>) -> f32 {
     let zeros = leading_zeros_words(a);
     let top = shift_left_words(a, zeros);
-    return f32(top.y | u32(top.x != 0u)) * bitcast<f32>((159u - zeros.x) << 23u);
+    return convert_u32_to_f32(top.y | u32(top.x != 0u)) * bitcast<f32>((159u - zeros.x) << 23u);
 }
 
 fn convert_signed_words_to_f32(a: vec2<u32>) -> f32 {

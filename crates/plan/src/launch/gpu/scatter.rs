@@ -1,0 +1,77 @@
+//! The launch of a scatter, whose updates along a row may meet in one element.
+
+use serde::{Deserialize, Serialize};
+
+use super::teams::{Teams, filling, length, rows, sharers};
+use crate::Device;
+use crate::device::Family;
+use crate::kernel::{Operation, Part};
+
+/// Below this many updates in a row, sharing them out costs more than it gains.
+const SHORT_ROW: u64 = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScatterTiling {
+    /// An invocation applies all of a row's updates in order.
+    Serial,
+    /// An invocation applies one update atomically.
+    Atomic,
+    /// A workgroup takes as many of a row's updates at once as it has invocations. Those that meet take turns in order.
+    Turns,
+}
+
+impl std::fmt::Display for ScatterTiling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Serial => "one invocation for each row of updates",
+            Self::Atomic => "one atomic update for each invocation",
+            Self::Turns => "one workgroup for each row of updates, in which those that meet take turns",
+        })
+    }
+}
+
+pub fn threads(part: &Part, device: &Device) -> u32 {
+    let stage = &part.stages[0];
+    let software = device.family == Family::Software;
+    let (warp, cores) = (u64::from(device.occupancy.warp), u64::from(device.cores));
+    let wanted = match choose(part, device) {
+        ScatterTiling::Turns => length(stage).min(256).max(sharers(length(stage).saturating_mul(8), device)),
+        ScatterTiling::Serial if software => (rows(stage) / (4 * cores)).clamp(warp, 256),
+        ScatterTiling::Serial if rows(stage) < 256 * cores => 64,
+        ScatterTiling::Serial | ScatterTiling::Atomic => 256,
+    };
+    // A turn is claimed in two words of workgroup memory for each invocation.
+    Teams::of(wanted.min(device.limits.local_bytes / 32), device).threads()
+}
+
+/// The workgroups, and how they scatter.
+pub fn tiling(part: &Part, device: &Device, threads: u32) -> (u64, ScatterTiling) {
+    let (stage, tiling) = (&part.stages[0], choose(part, device));
+    let workgroups = match tiling {
+        ScatterTiling::Serial => rows(stage).div_ceil(threads.into()),
+        ScatterTiling::Atomic => rows(stage).saturating_mul(length(stage)).div_ceil(threads.into()),
+        ScatterTiling::Turns => rows(stage),
+    };
+    (workgroups, tiling)
+}
+
+fn choose(part: &Part, device: &Device) -> ScatterTiling {
+    let stage = &part.stages[0];
+    let Operation::Scatter { combiner, updates, .. } = &stage.operation else { return ScatterTiling::Serial };
+    let (rows, length) = (rows(stage), length(stage));
+    let is_cut = sharers(length, device) > 1;
+    if length < SHORT_ROW || (rows >= filling(device) && !is_cut) {
+        return ScatterTiling::Serial;
+    }
+    let has_atomics = combiner.as_binary().is_some()
+        && updates.iter().all(|&update| stage.nodes[update].ty.bytes() == 4)
+        && rows.saturating_mul(length) <= i32::MAX as u64;
+    match device.family {
+        Family::Hardware if has_atomics => ScatterTiling::Atomic,
+        Family::Hardware if rows < 4 * length => ScatterTiling::Turns,
+        Family::Software if has_atomics && (is_cut || (rows < 4 && length >= 4096)) => ScatterTiling::Atomic,
+        _ if is_cut => ScatterTiling::Turns,
+        _ => ScatterTiling::Serial,
+    }
+}
