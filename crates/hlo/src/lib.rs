@@ -15,10 +15,12 @@ mod module;
 mod number;
 mod op;
 mod origin;
+mod print;
 mod read;
 mod scanner;
 mod shape;
 mod text;
+mod verify;
 
 pub use element::ElementType;
 pub use error::Error;
@@ -30,3 +32,4 @@ pub use op::*;
 pub use origin::{Frame, FrameId, Origin, Span};
 pub use read::{decode, read, read_bytes};
 pub use shape::{ArrayShape, Layout, Shape};
+pub use verify::verify;

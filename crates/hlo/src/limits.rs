@@ -5,7 +5,7 @@ pub const TEXT_BYTES: u64 = 1 << 30;
 /// Instructions in the text.
 pub const INSTRUCTIONS: u64 = 5_000_000;
 /// Instructions once every call is replaced by what it calls.
-pub const INLINED_INSTRUCTIONS: u64 = 20_000_000;
+pub const INLINED_INSTRUCTIONS: u64 = 10_000_000;
 /// Levels of tuples, regions and attributes inside one another.
 pub const NESTING: usize = 64;
 /// Levels of computations that call one another.

@@ -1,4 +1,6 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,19 +10,49 @@ use serde::{Deserialize, Serialize};
 use crate::{ArrayShape, ElementType};
 
 /// An array's values: row-major, little-endian, a `pred` as one byte of 0 or 1. Clones share the bytes.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Saved", try_from = "Saved")]
 pub struct Literal {
     shape: ArrayShape,
-    /// Whole words, so that the bytes are aligned for every element type.
+    /// Whole words, so that the bytes are aligned for every element type, with spare ones before a large array.
     words: Arc<Vec<u64>>,
+}
+
+/// An array of at least this size starts on a cache line, so that no vector load straddles two.
+const ALIGNED_FROM_BYTES: u64 = 1024;
+const LINE_BYTES: u64 = 64;
+
+fn word_count(shape: &ArrayShape) -> u64 {
+    shape.bytes().div_ceil(8) + if shape.bytes() >= ALIGNED_FROM_BYTES { LINE_BYTES / 8 - 1 } else { 0 }
 }
 
 impl Literal {
     pub fn zeros(element: ElementType, dims: impl Into<Vec<u64>>) -> Self {
         let shape = ArrayShape::new(element, dims);
-        let words = Arc::new(vec![0; shape.bytes().div_ceil(8) as usize]);
-        Self { shape, words }
+        Self { words: Arc::new(vec![0; word_count(&shape) as usize]), shape }
+    }
+
+    /// `None` if the memory cannot be had. Its pages stay untouched until they are used.
+    pub fn try_zeros(element: ElementType, dims: impl Into<Vec<u64>>) -> Option<Self> {
+        let shape = ArrayShape::new(element, dims);
+        let words = bytemuck::allocation::try_zeroed_vec(word_count(&shape).try_into().ok()?).ok()?;
+        Some(Self { shape, words: Arc::new(words) })
+    }
+
+    /// Whether a clone holds the same bytes, so that writing would copy them first.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.words) > 1
+    }
+
+    /// Where the array lies among the bytes of `words`.
+    fn range(&self) -> Range<usize> {
+        let bytes = self.shape.bytes();
+        let start = if bytes >= ALIGNED_FROM_BYTES {
+            self.words.as_ptr().addr().wrapping_neg() % LINE_BYTES as usize
+        } else {
+            0
+        };
+        start..start + bytes as usize
     }
 
     /// `None` if `values` has another byte size than the shape.
@@ -38,11 +70,18 @@ impl Literal {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.shape.bytes() as usize]
+        &bytemuck::cast_slice(&self.words)[self.range()]
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(Arc::make_mut(&mut self.words).as_mut_slice())[..self.shape.bytes() as usize]
+        if self.is_shared() {
+            // A plain copy of the words would lie differently on the cache lines.
+            let mut copy = Self::zeros(self.shape.element, self.shape.dims.clone());
+            copy.bytes_mut().copy_from_slice(self.bytes());
+            *self = copy;
+        }
+        let range = self.range();
+        &mut bytemuck::cast_slice_mut(Arc::make_mut(&mut self.words).as_mut_slice())[range]
     }
 
     /// The bytes as values of `T`, whose size must divide the element's.
@@ -105,6 +144,20 @@ impl Literal {
     pub fn reinterpret(&self, element: ElementType, dims: impl Into<Vec<u64>>) -> Option<Self> {
         let shape = ArrayShape::new(element, dims);
         (shape.bytes() == self.shape.bytes()).then(|| Self { shape, words: self.words.clone() })
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape == other.shape && (Arc::ptr_eq(&self.words, &other.words) || self.bytes() == other.bytes())
+    }
+}
+
+impl Eq for Literal {}
+
+impl Hash for Literal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.shape, self.bytes()).hash(state);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::scanner::{Locator, Scanner, error_at};
-use crate::{Error, Module, Span, limits, text};
+use crate::{Error, Module, Span, limits, text, verify};
 
 const HOW_TO_GET_TEXT: &str = "Gantry reads HLO or StableHLO text, such as `jax.jit(f).lower(x).as_text()` gives";
 
@@ -24,6 +24,7 @@ pub fn read(text: &str) -> Result<Module> {
         return Err(error);
     }
     let module = text::parse(text).map_err(|error| explain(text, error))?;
+    verify(&module)?;
     Ok(module)
 }
 

@@ -21,6 +21,15 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$')
 }
 
+/// `name` as HLO text can spell it.
+pub(crate) fn as_word(name: &str) -> Cow<'_, str> {
+    match name {
+        "" => "_".into(),
+        _ if name.bytes().all(is_word_byte) => name.into(),
+        _ => name.replace(|character| !u8::try_from(character).is_ok_and(is_word_byte), "_").into(),
+    }
+}
+
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, position: text.len() - text.trim_start_matches('\u{feff}').len() }

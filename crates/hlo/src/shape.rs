@@ -86,6 +86,11 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// The shape of an instruction with these results: a tuple, unless there is exactly one.
+    pub fn of_results(results: impl IntoIterator<Item = Self>) -> Self {
+        <[Self; 1]>::try_from(Vec::from_iter(results)).map_or_else(Self::Tuple, |[only]| only)
+    }
+
     pub fn as_array(&self) -> Option<&ArrayShape> {
         match self {
             Self::Array(array) => Some(array),
@@ -98,6 +103,13 @@ impl Shape {
         match self {
             Self::Array(array) => vec![array],
             Self::Tuple(shapes) => shapes.iter().flat_map(Self::leaves).collect(),
+        }
+    }
+
+    pub(crate) fn any_leaf(&self, test: &dyn Fn(&ArrayShape) -> bool) -> bool {
+        match self {
+            Self::Array(array) => test(array),
+            Self::Tuple(shapes) => shapes.iter().any(|shape| shape.any_leaf(test)),
         }
     }
 

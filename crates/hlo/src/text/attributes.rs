@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::escape::{Escapes, unescape};
 use crate::scanner::{Scanner, error_at};
 
+#[derive(Clone)]
 pub(super) struct Attributes<'a> {
     /// Where a missing attribute is reported.
     owner: (usize, usize),

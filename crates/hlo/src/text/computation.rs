@@ -9,7 +9,11 @@ use super::operation::OpReader;
 use super::shape::{sees_shape, shape};
 use crate::error::Result;
 use crate::scanner::{Scanner, shorten};
-use crate::{Computation, ComputationId, Error, Instruction, InstructionId, Op, Origin, Shape, Unknown, limits};
+use crate::verify::check_instruction;
+use crate::{
+    ArrayShape, Computation, ComputationId, ElementType, Error, Instruction, InstructionId, Op, Origin, Shape, Unknown,
+    limits,
+};
 
 /// The operations whose `-start` and `-done` are opcodes of their own, and not shorthand for `async-start`.
 const NATIVELY_ASYNC: [&str; 7] = ["async", "all-gather", "all-reduce", "collective-permute", "copy", "send", "recv"];
@@ -152,8 +156,20 @@ impl<'a> Reader<'a> {
             }
             return Ok(Op::Unknown(Box::new(Unknown { opcode: format!("async-{phase}"), computations })));
         }
-        OpReader { attributes, computations: &self.computations, shape: &instruction.shape, operands: &operands }
-            .read(opcode)
+        let (computations, shape) = (&self.computations, &instruction.shape);
+        let mut reader = OpReader { attributes, computations, shape, operands: &operands };
+        if !may_break_rules(opcode, &operands, shape, self.module.is_scheduled) {
+            return reader.read(opcode);
+        }
+        let untouched = reader.attributes.clone();
+        if let Ok(op) = reader.read(opcode) {
+            let candidate = Instruction { op, ..instruction.clone() };
+            if check_instruction(&self.module.computations, computation, &candidate).is_ok() {
+                return Ok(candidate.op);
+            }
+        }
+        *reader.attributes = untouched;
+        reader.unknown(opcode)
     }
 
     /// The computation of one operation that shorthand such as `reduce-scatter-start` stands for.
@@ -167,7 +183,10 @@ impl<'a> Reader<'a> {
         let shape = match &start.shape {
             Shape::Tuple(parts) if parts.len() >= 2 => &parts[1],
             _ => {
-                return Err(Error::new("an asynchronous start gives a tuple of operands and result", start.origin.span));
+                return Err(Error::new(
+                    "an asynchronous start gives a tuple of operands and result",
+                    start.origin.span,
+                ));
             }
         };
         let op =
@@ -189,6 +208,30 @@ impl<'a> Reader<'a> {
         wrapped.root = wrapped.push(Instruction { attributes: attributes.into_kept(), ..root });
         Ok(self.add(wrapped))
     }
+}
+
+/// Whether XLA allows this instruction more than the IR does. If it uses that freedom it is read as an unknown
+/// operation, which can be planned and shown but not run.
+fn may_break_rules(opcode: &str, operands: &[&Shape], result: &Shape, is_scheduled: bool) -> bool {
+    let has = |test: &dyn Fn(&ArrayShape) -> bool| operands.iter().chain([&result]).any(|shape| shape.any_leaf(test));
+    let has_type = |element| has(&|array| array.element == element);
+    match opcode {
+        "tuple" | "get-tuple-element" => false,
+        // Until 2019 the starts were one vector.
+        "dynamic-slice" | "dynamic-update-slice" if has_start_vector(opcode, operands) => true,
+        // Tiles and packed types change the size of an array in memory.
+        "bitcast" if has(&|array| array.layout.as_ref().is_some_and(|layout| layout.details.is_some())) => true,
+        // A TPU mixes precisions freely.
+        _ => {
+            has(&ArrayShape::is_unbounded)
+                || (is_scheduled && has_type(ElementType::BF16) && has_type(ElementType::F32))
+        }
+    }
+}
+
+fn has_start_vector(opcode: &str, operands: &[&Shape]) -> bool {
+    let starts = operands.get(if opcode == "dynamic-slice" { 1 } else { 2 }..);
+    matches!(starts, Some([Shape::Array(starts)]) if starts.rank() == 1)
 }
 
 fn parameters(computation: &Computation) -> Result<Vec<InstructionId>> {

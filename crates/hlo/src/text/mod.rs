@@ -43,6 +43,7 @@ pub(crate) fn parse(text: &str) -> Result<Module> {
         reader.scanner.eat(":");
     }
     let mut header = Attributes::parse(&mut reader.scanner, 0)?;
+    reader.module.is_scheduled = header.flag("is_scheduled")?;
     let entry = reader.computations()?;
 
     let Reader { mut module, mut locator, sources, .. } = reader;
@@ -56,7 +57,6 @@ pub(crate) fn parse(text: &str) -> Result<Module> {
     if module.name.is_empty() {
         module.name = module.entry().name.clone();
     }
-    module.is_scheduled = header.flag("is_scheduled")?;
     module.aliases = donations(&module, &mut header)?;
     module.attributes = header.into_kept();
     module.frames = sources.interner.frames;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The attributes that name computations, on any operation.
-const CALLING_ATTRIBUTES: [&str; 9] = [
+const CALLING_ATTRIBUTES: [&str; 11] = [
     "to_apply",
     "calls",
     "condition",
@@ -21,6 +21,8 @@ const CALLING_ATTRIBUTES: [&str; 9] = [
     "select",
     "scatter",
     "comparator",
+    "true_computation",
+    "false_computation",
     "called_computations",
     "branch_computations",
 ];
@@ -244,7 +246,7 @@ impl OpReader<'_, '_> {
         })))
     }
 
-    fn unknown(&mut self, opcode: &str) -> Result<Op> {
+    pub fn unknown(&mut self, opcode: &str) -> Result<Op> {
         let mut computations = Vec::new();
         for attribute in CALLING_ATTRIBUTES {
             computations.extend(self.computations(attribute)?.into_iter().map(|id| (attribute.to_owned(), id)));
