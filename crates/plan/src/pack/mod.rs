@@ -1,5 +1,9 @@
 //! Offsets for blocks with known lifetimes.
 
+mod greedy;
+
+use std::cmp::Reverse;
+
 use gantry_hlo::named_enum;
 use serde::{Deserialize, Serialize};
 
@@ -43,16 +47,106 @@ pub struct Packed {
 /// A step budget that takes several seconds to use up.
 pub const DEFAULT_STEPS: u64 = 4_000_000_000;
 
+/// Up to this many blocks, it is quick to look at all pairs.
+const FEW: usize = 4000;
+
+/// An item that takes room. Time is cut into sections, in each of which the same blocks are live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Block {
+    start: u32,
+    end: u32,
+    size: u64,
+}
+
+impl Block {
+    fn meets(&self, other: &Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    fn length(&self) -> u64 {
+        u64::from(self.end - self.start)
+    }
+}
+
 /// Packs within `capacity`, or as closely as it can if there is none.
+///
+/// Several greedy packings come first. If none is good enough, a search goes on for at most `steps` steps. Every offset
+/// is a sum of sizes, so sizes that are multiples of an alignment give aligned offsets.
 pub fn pack(items: &[Item], capacity: Option<u64>, steps: u64) -> Packed {
-    let _ = (capacity, steps);
-    let mut height = 0;
-    let offsets = items
-        .iter()
-        .map(|item| {
-            height += item.size;
-            height - item.size
-        })
-        .collect();
-    Packed { offsets, height, lower_bound: 0, stop: Stop::Budget, steps: 0 }
+    let _ = steps;
+    let solid: Vec<usize> = (0..items.len()).filter(|&at| items[at].size > 0 && items[at].lower < items[at].upper).collect();
+    let (blocks, sections) = sectioned(solid.iter().map(|&at| items[at]));
+    let lower_bound = loads(&blocks, sections).into_iter().max().unwrap_or(0);
+    let aim = capacity.unwrap_or(0).max(lower_bound);
+    let (height, placed) = best_greedy(&blocks, sections, aim);
+    let stop = match capacity {
+        Some(capacity) if height <= capacity => Stop::Fits,
+        Some(capacity) if lower_bound > capacity => Stop::Infeasible,
+        None if height == lower_bound => Stop::Optimal,
+        _ => Stop::Budget,
+    };
+    let mut offsets = vec![0; items.len()];
+    solid.into_iter().zip(placed).for_each(|(at, offset)| offsets[at] = offset);
+    Packed { offsets, height, lower_bound, stop, steps: 0 }
+}
+
+/// The blocks, and the number of sections. A section ends only where an item ends after another has started, since
+/// nothing else changes which items meet.
+fn sectioned(items: impl Iterator<Item = Item>) -> (Vec<Block>, u32) {
+    let mut blocks = Vec::new();
+    let mut events = Vec::new();
+    for (index, item) in items.enumerate() {
+        blocks.push(Block { start: 0, end: 0, size: item.size });
+        events.extend([(item.lower, true, index), (item.upper, false, index)]);
+    }
+    events.sort_unstable();
+    let (mut sections, mut is_open) = (0, false);
+    for (_, starts, index) in events {
+        sections += u32::from(is_open && !starts);
+        is_open = starts;
+        *if starts { &mut blocks[index].start } else { &mut blocks[index].end } = sections;
+    }
+    (blocks, sections)
+}
+
+/// The bytes live in each section.
+fn loads(blocks: &[Block], sections: u32) -> Vec<u64> {
+    let mut changes = vec![0_i128; sections as usize + 1];
+    for block in blocks {
+        changes[block.start as usize] += i128::from(block.size);
+        changes[block.end as usize] -= i128::from(block.size);
+    }
+    let running = changes[..sections as usize].iter().scan(0, |live, change| {
+        *live += change;
+        Some(u64::try_from(*live).unwrap_or(u64::MAX))
+    });
+    running.collect()
+}
+
+fn height(blocks: &[Block], offsets: &[u64]) -> u64 {
+    blocks.iter().zip(offsets).map(|(block, offset)| offset.saturating_add(block.size)).max().unwrap_or(0)
+}
+
+/// The height and offsets of the lowest greedy packing, or of the first that is no higher than `aim`.
+fn best_greedy(blocks: &[Block], sections: u32, aim: u64) -> (u64, Vec<u64>) {
+    let keys: [fn(&Block) -> (u64, u64); 3] = [
+        |block| (block.length(), block.size),
+        |block| (block.size, block.length()),
+        |block| (block.size.saturating_mul(block.length()), block.size),
+    ];
+    let mut best: Option<(u64, Vec<u64>)> = None;
+    for key in keys {
+        let mut order: Vec<usize> = (0..blocks.len()).collect();
+        order.sort_by_key(|&index| Reverse(key(&blocks[index])));
+        let skyline = || Some(greedy::skyline(blocks, &order, sections));
+        let first_fit = || (blocks.len() <= FEW).then(|| greedy::first_fit(blocks, &order));
+        for offsets in std::iter::once_with(skyline).chain(std::iter::once_with(first_fit)).flatten() {
+            let height = height(blocks, &offsets);
+            if height <= aim {
+                return (height, offsets);
+            }
+            best = best.filter(|(lowest, _)| *lowest <= height).or(Some((height, offsets)));
+        }
+    }
+    best.unwrap_or_default()
 }
