@@ -3,8 +3,11 @@
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
 pub mod as_written;
+pub mod assemble;
+pub mod best;
 pub mod check;
 pub mod classic;
+pub mod copies;
 pub mod device;
 mod driver;
 mod error;
@@ -12,14 +15,20 @@ pub mod expand;
 pub mod explain;
 pub mod kernel;
 pub mod launch;
+pub mod memory;
 pub mod options;
 pub mod pack;
 pub mod plan;
 pub mod program;
 pub mod report;
 mod saved;
+pub mod schedule;
+pub mod streams;
+pub mod timetable;
 pub mod timing;
 pub mod trace;
+pub mod waits;
+pub mod waves;
 
 pub use device::Device;
 pub use driver::plan;

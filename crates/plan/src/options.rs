@@ -3,6 +3,7 @@
 use gantry_hlo::named_enum;
 use serde::{Deserialize, Serialize};
 
+use crate::as_written::Dump;
 use crate::classic::Variants;
 
 named_enum! {
@@ -42,4 +43,6 @@ pub struct Options {
     pub memory_budget: Option<u64>,
     /// Which of XLA's dated rules `classic` follows.
     pub classic: Variants,
+    /// What XLA wrote beside the module, for `as-written`.
+    pub dump: Dump,
 }
