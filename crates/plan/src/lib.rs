@@ -24,6 +24,8 @@ pub mod report;
 mod saved;
 pub mod schedule;
 pub mod streams;
+#[cfg(test)]
+mod tests;
 pub mod timetable;
 pub mod timing;
 pub mod trace;

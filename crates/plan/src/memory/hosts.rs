@@ -120,7 +120,7 @@ impl Search<'_> {
                 }
                 self.steps += stays[at].len() as u64;
                 let is_port = self.groups[room.host].kind != BufferKind::Temp;
-                if let Some(offset) = self.lowest_gap(room, &stays[at], &span, size)
+                if let Some(offset) = self.lowest_gap(room, &stays[at], &self.groups[guest])
                     && (hazards.is_free(guest) || is_port && hazards.allows(guest, Block::Port(room.host)))
                 {
                     chosen = Some((at, offset));
@@ -141,7 +141,8 @@ impl Search<'_> {
         Lodgings { of_groups, hazards, peak: pressure.peak() }
     }
 
-    fn lowest_gap(&self, room: &Room, stays: &[Stay], span: &Range<u32>, size: u64) -> Option<u64> {
+    fn lowest_gap(&self, room: &Room, stays: &[Stay], guest: &Group) -> Option<u64> {
+        let (span, size) = (guest.span(), guest.size);
         let mut offset = 0_u64;
         for (_, bytes) in stays.iter().filter(|(other, _)| other.start < span.end && span.start < other.end) {
             if offset.saturating_add(size) <= bytes.start {
@@ -149,7 +150,8 @@ impl Search<'_> {
             }
             offset = offset.max(bytes.end);
         }
-        // What is larger than a binding holds buffers only at its start.
-        (offset <= room.size - size && (offset == 0 || room.size <= self.limits.binding_bytes)).then_some(offset)
+        // What is larger than a binding holds buffers only at its start, so its guests can have none of their own.
+        let is_bindable = padded(room.size, self.limits) <= self.limits.binding_bytes || offset == 0 && guest.live.len() == 1;
+        (offset <= room.size - size && is_bindable).then_some(offset)
     }
 }

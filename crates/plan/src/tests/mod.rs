@@ -1,0 +1,36 @@
+//! Tests of the passes after fusion, on programs that are built directly.
+
+mod execute;
+mod generate;
+
+use crate::check::check;
+use crate::{Device, Options, best};
+
+/// A device of each kind, and one whose bindings are so small that arenas split and some values exceed them.
+fn devices() -> Vec<Device> {
+    let mut narrow = Device::webgpu();
+    narrow.limits.binding_bytes = 2048;
+    vec![Device::built_in("h100").unwrap(), Device::webgpu(), Device::cpu(4), narrow]
+}
+
+fn streams(count: u32) -> Options {
+    Options { streams: Some(count), ..Options::default() }
+}
+
+#[test]
+fn plans_of_random_programs_are_valid_and_compute_the_same() {
+    let seeds = std::env::var("SEEDS").map_or(150, |it| it.parse().unwrap());
+    let mut spread = 0;
+    for seed in 0..seeds {
+        let program = generate::program(seed);
+        let expected = execute::program(&program);
+        let device = &devices()[seed as usize % 4];
+        for count in [1, 3] {
+            let plan = best::plan(program.clone(), device, &streams(count));
+            assert_eq!(check(&plan), Ok(()), "seed {seed}, {count} streams");
+            assert_eq!(execute::plan(&plan, seed).as_ref(), Some(&expected), "seed {seed}, {count} streams");
+            spread += u64::from(plan.overlap.is_some());
+        }
+    }
+    assert!(spread > seeds / 3, "only {spread} plans use streams");
+}
