@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::copies::copied;
 use crate::device::DeviceKind;
 use crate::explain::Timeline;
 use crate::launch::{self, Launch};
@@ -115,7 +116,8 @@ impl<'a> Assembler<'a> {
     }
 
     fn list(&self, block: &Block, timetable: &Timetable) -> Vec<Step> {
-        let mut steps: Vec<Step> = timetable.slots.iter().map(|slot| self.step(&block.tasks[slot.task], slot)).collect();
+        let mut steps: Vec<Step> =
+            timetable.slots.iter().map(|slot| self.step(&block.tasks[slot.task], slot)).collect();
         waits::guard(&mut steps, &self.buffers);
         if self.device.kind == DeviceKind::Wgpu {
             waves::number(&mut steps, &self.buffers);
@@ -136,6 +138,9 @@ impl<'a> Assembler<'a> {
             action: self.action(task, slot),
             imported_launches: Vec::new(),
         };
+        if let Action::Copy { from, .. } = step.action {
+            step.instructions = vec![self.buffers[from].instruction];
+        }
         if !slot.bodies.is_empty() {
             cover_bodies(&mut step);
             step.cost = cost_of_bodies(&step, self.device);
@@ -146,8 +151,9 @@ impl<'a> Assembler<'a> {
     fn action(&self, task: &Task, slot: &Slot) -> Action {
         match &task.work {
             Work::Kernel { kernel, arguments } => Action::Kernel { kernel: *kernel, arguments: self.all(arguments) },
-            Work::Copy { from, to } => Action::Copy { from: self.id(*from), to: self.id(*to) },
-            Work::Opaque => Action::Opaque,
+            Work::Opaque => {
+                copied(task).map_or(Action::Opaque, |(from, to)| Action::Copy { from: self.id(from), to: self.id(to) })
+            }
             Work::Loop { initial, condition, body, trip_count } => {
                 let tested = || Repeat::While {
                     condition: self.list(condition, &slot.bodies[0]),

@@ -105,7 +105,10 @@ impl Planner<'_> {
                 tried.push(timetable.clone());
                 let candidate = self.candidate(timetable, PACKING_STEPS / 10);
                 let fits = candidate.addresses.total_bytes() <= limit;
-                if fits && candidate.seconds < serial.seconds && worth(&candidate) < worth(best.as_ref().unwrap_or(serial)) {
+                if fits
+                    && candidate.seconds < serial.seconds
+                    && worth(&candidate) < worth(best.as_ref().unwrap_or(serial))
+                {
                     best = Some(candidate);
                 }
                 if fits && self.is_large {

@@ -107,9 +107,9 @@ impl<'a> Dispatcher<'a> {
             seconds: task.cost.seconds.unwrap_or(device.rates.launch_seconds),
             occupancy: task.cost.occupancy,
             runs_alone: match task.work {
-                Work::Kernel { .. } | Work::Opaque => task.cost.seconds.is_none(),
+                Work::Kernel { .. } => task.cost.seconds.is_none(),
                 // wgpu copies outside a compute pass.
-                Work::Copy { .. } => in_waves,
+                Work::Opaque => task.cost.seconds.is_none() || in_waves,
                 Work::Loop { .. } | Work::Branch { .. } => true,
             },
             urgency: 0.0,
@@ -120,7 +120,8 @@ impl<'a> Dispatcher<'a> {
         let mut jobs: Vec<Job> = jobs.collect();
         for (place, &Slot { task, .. }) in serial.iter().enumerate().rev() {
             jobs[task].place = place;
-            jobs[task].urgency = jobs[task].seconds + later[task].iter().map(|&it| jobs[it].urgency).fold(0.0, f64::max);
+            jobs[task].urgency =
+                jobs[task].seconds + later[task].iter().map(|&it| jobs[it].urgency).fold(0.0, f64::max);
         }
         Self {
             serial,
@@ -171,7 +172,9 @@ impl<'a> Dispatcher<'a> {
         while self.jobs[self.serial[self.window.start].task].slot.is_some() {
             self.window.start += 1;
         }
-        while self.window.end < self.serial.len() && self.window.end.saturating_sub(self.window.start) <= self.limits.lookahead {
+        while self.window.end < self.serial.len()
+            && self.window.end.saturating_sub(self.window.start) <= self.limits.lookahead
+        {
             self.window.end += 1;
             self.offer(self.serial[self.window.end - 1].task);
         }
@@ -202,7 +205,8 @@ impl<'a> Dispatcher<'a> {
         let stream_of = |task: usize| self.jobs[task].slot.map_or(0, |slot| self.slots[slot].stream as usize);
         let inherited: Vec<Option<usize>> = (chosen.iter())
             .map(|&task| {
-                let last = self.earlier[task].iter().max_by(|&&a, &&b| self.jobs[a].end.total_cmp(&self.jobs[b].end))?;
+                let last =
+                    self.earlier[task].iter().max_by(|&&a, &&b| self.jobs[a].end.total_cmp(&self.jobs[b].end))?;
                 Some(stream_of(*last)).filter(|&stream| !std::mem::replace(&mut is_busy[stream], true))
             })
             .collect();

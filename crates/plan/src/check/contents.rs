@@ -19,7 +19,8 @@ pub(super) fn check(plan: &Plan, flat: &[FlatStep<'_>]) -> Result<(), Violation>
         states: vec![State::Unwritten; plan.buffers.len()],
         lost: Vec::new(),
     };
-    let constants = (0..plan.buffers.len()).map(BufferId::new).filter(|&id| plan.buffers[id].kind == BufferKind::Constant);
+    let constants =
+        (0..plan.buffers.len()).map(BufferId::new).filter(|&id| plan.buffers[id].kind == BufferKind::Constant);
     let given: Vec<BufferId> = plan.parameters.iter().map(|port| port.buffer).chain(constants).collect();
     memory.write_all(&given, None).at(|| "the parameters and constants".into())?;
     memory.run(&lists(flat, None)[0])?;

@@ -46,7 +46,10 @@ fn within(kernel: &Kernel, part: &Part, stage: &Stage, extents: &[u64], reaches:
         let applies = |corner: &&Corner| guard.is_none_or(|guard| corner.nodes[guard.index()] == Some(1));
         let sampled = corners.iter().filter(applies).filter_map(|corner| corner.index(index));
         for reached in extremes(index, extents).filter(|_| guard.is_none()).into_iter().flatten().chain(sampled) {
-            require!((0..elements.into()).contains(&reached), "{memory:?} of {elements} elements is reached at {reached}");
+            require!(
+                (0..elements.into()).contains(&reached),
+                "{memory:?} of {elements} elements is reached at {reached}"
+            );
         }
     }
     Ok(())
@@ -59,7 +62,8 @@ pub(super) fn check_coverage(kernel: &Kernel) -> Checked {
     for part in &kernel.parts {
         part.scratch.iter().for_each(|&scratch| missing[scratch as usize] = 0);
         for stage in &part.stages {
-            let points = stored_extents(part, stage).into_iter().take(stored_axes(part, stage)).fold(1, u64::saturating_mul);
+            let points =
+                stored_extents(part, stage).into_iter().take(stored_axes(part, stage)).fold(1, u64::saturating_mul);
             for store in &stage.stores {
                 if let Memory::Argument(at) = store.memory {
                     missing[at as usize] = missing[at as usize].saturating_sub(points);
@@ -84,13 +88,16 @@ pub(super) fn may_overwrite(kernel: &Kernel, read: u32, write: u32) -> bool {
         part.stages.iter().enumerate().all(|(at, stage)| {
             let is_sequence = matches!(stage.operation, Operation::Scan(_) | Operation::Sort { .. });
             let same_strides = |a: &Index, b: &Index, axes: usize| {
-                a.nodes().chain(b.nodes()).next().is_some() || Axes::below(axes).iter().all(|it| a.stride(it) == b.stride(it))
+                a.nodes().chain(b.nodes()).next().is_some()
+                    || Axes::below(axes).iter().all(|it| a.stride(it) == b.stride(it))
             };
             stage.nodes.iter().all(|scalar| match &scalar.node {
                 Node::Load { memory, index, .. } if *memory == Memory::Argument(read) => {
                     stores.iter().any(|(storing, store)| match at.cmp(storing) {
                         std::cmp::Ordering::Less => same_strides(index, &store.index, part.rows.len()),
-                        std::cmp::Ordering::Equal if is_sequence => same_strides(index, &store.index, stage.across.len()),
+                        std::cmp::Ordering::Equal if is_sequence => {
+                            same_strides(index, &store.index, stage.across.len())
+                        }
                         std::cmp::Ordering::Equal => *index == store.index,
                         std::cmp::Ordering::Greater => false,
                     })
@@ -149,7 +156,9 @@ impl Corner {
             Node::Quotient(index, divisor) => Some(dividend(index)? / i128::from(*divisor)),
             Node::Modulo(index, divisor) => Some(dividend(index)? % i128::from(*divisor)),
             Node::InRange(index, limit) => Some((0..i128::from(*limit)).contains(&self.index(index)?).into()),
-            Node::Binary(Binary::And, a, b) if ty == Type::Bool => Some(self.nodes[a.index()]? & self.nodes[b.index()]?),
+            Node::Binary(Binary::And, a, b) if ty == Type::Bool => {
+                Some(self.nodes[a.index()]? & self.nodes[b.index()]?)
+            }
             _ => None,
         }
     }

@@ -12,7 +12,10 @@ pub(super) fn check(kernel: &Kernel) -> Checked {
     require!(!kernel.parts.is_empty(), "it has no parts");
     for (at, argument) in kernel.arguments.iter().enumerate() {
         let element = argument.element;
-        require!(argument.elements > 0 && element.bytes() > 0 && !element.is_complex(), "argument {at} is empty or {element}");
+        require!(
+            argument.elements > 0 && element.bytes() > 0 && !element.is_complex(),
+            "argument {at} is empty or {element}"
+        );
     }
     for (at, part) in kernel.parts.iter().enumerate() {
         structure(kernel, part).map_err(|fault| format!("in part {at}, {fault}"))?;
@@ -106,9 +109,12 @@ impl StageChecker<'_> {
     /// The type of a memory's elements.
     fn memory(&self, memory: Memory, forbidden: Access) -> Checked<Type> {
         let ty = match memory {
-            Memory::Argument(at) => {
-                self.kernel.arguments.get(at as usize).filter(|it| it.access != forbidden).map(|it| Type::of(it.element))
-            }
+            Memory::Argument(at) => self
+                .kernel
+                .arguments
+                .get(at as usize)
+                .filter(|it| it.access != forbidden)
+                .map(|it| Type::of(it.element)),
             Memory::Local(at) => self.part.locals.get(at as usize).map(|local| local.ty),
         };
         ty.ok_or_else(|| format!("uses {memory:?}, which does not exist or is only for a {forbidden}"))
@@ -143,7 +149,8 @@ impl StageChecker<'_> {
             require!(!inputs.is_empty() && types(identity)? == inputs, "has identities that do not match its inputs");
             function(combiner, &inputs.repeat(2), &inputs).map(|()| inputs)
         };
-        let axes = |count: usize| if along.len() == count { Ok(()) } else { Err(format!("runs along {} axes", along.len())) };
+        let axes =
+            |count: usize| if along.len() == count { Ok(()) } else { Err(format!("runs along {} axes", along.len())) };
         match operation {
             Operation::Map => axes(0).map(|()| Vec::new()),
             Operation::Reduce(folds) => {
@@ -171,7 +178,8 @@ impl StageChecker<'_> {
             Operation::Scatter { targets, index, guard, updates, combiner } => {
                 self.index(index, nodes)?;
                 guard.map_or(Ok(()), |guard| expect(nodes, guard, Type::Bool))?;
-                let updated = |&at: &u32| self.kernel.arguments.get(at as usize).filter(|it| it.access == Access::Update);
+                let updated =
+                    |&at: &u32| self.kernel.arguments.get(at as usize).filter(|it| it.access == Access::Update);
                 let old: Option<Vec<Type>> = targets.iter().map(|at| Some(Type::of(updated(at)?.element))).collect();
                 let old = old.ok_or("has a target that is not an updated argument")?;
                 require!(!old.is_empty() && old.len() == updates.len() && stores.is_empty(), "is not a whole scatter");
@@ -200,8 +208,12 @@ impl StageChecker<'_> {
         require!(!needs(outside_score, |node| *node == Node::Logit), "a logit is used outside the score");
         require!(identities.iter().all(|it: &NodeId| axes[it.index()].is_empty()), "an identity depends on an axis");
         if !matches!(stage.operation, Operation::Scan(_) | Operation::Sort { .. }) {
-            let used = stage.stored().map(|node| axes[node.index()]).chain(stage.stores.iter().map(|it| it.index.axes()));
-            require!(used.fold(Axes::NONE, |all, it| all | it).without(parallel).is_empty(), "a store depends on a folded axis");
+            let used =
+                stage.stored().map(|node| axes[node.index()]).chain(stage.stores.iter().map(|it| it.index.axes()));
+            require!(
+                used.fold(Axes::NONE, |all, it| all | it).without(parallel).is_empty(),
+                "a store depends on a folded axis"
+            );
         }
         Ok(())
     }
@@ -230,9 +242,10 @@ fn arithmetic(ty: Type, node: &Node, earlier: &[Scalar]) -> Checked {
             let compared = type_of(earlier, a)?;
             expect(earlier, b, compared).map(|()| ty == Type::Bool && compared != Type::Bool)?
         }
-        Node::Select(condition, a, b) => {
-            expect(earlier, condition, Type::Bool).and(expect(earlier, a, ty)).and(expect(earlier, b, ty)).map(|()| true)?
-        }
+        Node::Select(condition, a, b) => expect(earlier, condition, Type::Bool)
+            .and(expect(earlier, a, ty))
+            .and(expect(earlier, b, ty))
+            .map(|()| true)?,
         _ => false,
     };
     require!(is_right, "cannot be {node:?} of type {ty} here");
@@ -261,13 +274,18 @@ fn binary(op: Binary, ty: Type) -> bool {
     match op {
         Binary::And | Binary::Or | Binary::Xor => !ty.is_float(),
         Binary::Power | Binary::Atan2 => ty.is_float(),
-        Binary::ShiftLeft | Binary::ShiftRightLogical | Binary::ShiftRightArithmetic => !ty.is_float() && ty != Type::Bool,
+        Binary::ShiftLeft | Binary::ShiftRightLogical | Binary::ShiftRightArithmetic => {
+            !ty.is_float() && ty != Type::Bool
+        }
         _ => ty != Type::Bool,
     }
 }
 
 fn type_of(nodes: &[Scalar], node: NodeId) -> Checked<Type> {
-    nodes.get(node.index()).map(|scalar| scalar.ty).ok_or_else(|| format!("uses node {}, which is not before it", node.0))
+    nodes
+        .get(node.index())
+        .map(|scalar| scalar.ty)
+        .ok_or_else(|| format!("uses node {}, which is not before it", node.0))
 }
 
 fn expect(nodes: &[Scalar], node: NodeId, wanted: Type) -> Checked {

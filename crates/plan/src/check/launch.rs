@@ -20,7 +20,8 @@ fn cpu(launch: &CpuLaunch, kernel: &Kernel) -> Checked {
     require!(launch.partitions.len() == kernel.parts.len(), "its launch does not have a partition for each part");
     for (counts, part) in launch.partitions.iter().zip(&kernel.parts) {
         let extents = leading_axes(part);
-        let fits = counts.len() <= extents.len() && counts.iter().zip(extents).all(|(n, extent)| (1..=*extent).contains(n));
+        let fits =
+            counts.len() <= extents.len() && counts.iter().zip(extents).all(|(n, extent)| (1..=*extent).contains(n));
         require!(fits, "axes of {extents:?} cannot be cut into {counts:?} pieces");
     }
     Ok(())
@@ -33,7 +34,11 @@ fn gpu(launch: &GpuLaunch, kernel: &Kernel, device: &Device) -> Checked {
     let (arguments, bindings) = (kernel.arguments.len(), limits.bindings);
     require!(arguments <= bindings as usize, "it has {arguments} arguments, and the device binds {bindings}");
     let fits = (1..=limits.workgroup_size.into()).contains(&product(workgroup_size));
-    require!(fits, "its workgroups of {workgroup_size:?} are not within the device's limit of {}", limits.workgroup_size);
+    require!(
+        fits,
+        "its workgroups of {workgroup_size:?} are not within the device's limit of {}",
+        limits.workgroup_size
+    );
     let fits = workgroups.iter().zip(limits.grid).all(|(count, limit)| (1..=limit).contains(count));
     require!(fits, "its grid of {workgroups:?} is not within the device's limit of {:?}", limits.grid);
     require!(parts.len() == kernel.parts.len(), "its launch does not have a tiling for each part");

@@ -35,8 +35,8 @@ pub struct Violation {
 pub fn check(plan: &Plan) -> Result<(), Violation> {
     let flat = plan.flat_steps();
     let is_opaque = |step: &Step| step.action == Action::Opaque;
-    let is_record = plan.policy == Policy::AsWritten
-        && (!plan.refusals.is_empty() || flat.iter().any(|at| is_opaque(at.step)));
+    let is_record =
+        plan.policy == Policy::AsWritten && (!plan.refusals.is_empty() || flat.iter().any(|at| is_opaque(at.step)));
     storage::check_ids(plan)?;
     if plan.launches.len() != plan.kernels.len() {
         return Err("there is not one for each kernel".to_owned()).at(|| "the launches".into());
@@ -44,7 +44,8 @@ pub fn check(plan: &Plan) -> Result<(), Violation> {
     for (index, (kernel, launch)) in plan.kernels.iter().zip(&plan.launches).enumerate() {
         let user = flat.iter().map(|at| at.step);
         let place = || {
-            let runs_it = |step: &&Step| matches!(step.action, Action::Kernel { kernel, .. } if kernel.index() == index);
+            let runs_it =
+                |step: &&Step| matches!(step.action, Action::Kernel { kernel, .. } if kernel.index() == index);
             let name = user.clone().find(runs_it).map_or("unused", |step| &step.name);
             format!("kernel {index} ({name})")
         };

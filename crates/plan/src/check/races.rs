@@ -90,7 +90,10 @@ impl<'a> History<'a> {
             for old in claim(&mut self.owners, self.plan, write) {
                 if let Some(user) = self.users[&old].values().copied().filter(is_unordered).min() {
                     let [write, old] = [write, old].map(|buffer| buffer_name(self.plan, buffer));
-                    return Err(format!("it writes {write} over {old} without waiting for {}, which uses that", name(user)));
+                    return Err(format!(
+                        "it writes {write} over {old} without waiting for {}, which uses that",
+                        name(user)
+                    ));
                 }
             }
             self.writers.insert(write, at);
@@ -140,13 +143,19 @@ impl Wave {
         if self.number != step.wave {
             *self = Self { number: step.wave, first: at, allocations: FxHashMap::default() };
         }
-        require!(step.waits_for.iter().all(|&wait| (wait as usize) < self.first), "it waits for a step of its own wave");
+        require!(
+            step.waits_for.iter().all(|&wait| (wait as usize) < self.first),
+            "it waits for a step of its own wave"
+        );
         let reads = step.reads.iter().map(|&read| (&plan.buffers[read], false));
         let accesses = reads.chain(step.writes.iter().map(|&write| (&plan.buffers[write], true)));
         let accesses = accesses.filter(|(buffer, _)| buffer.size > 0).map(|(it, writes)| (it.allocation.0, writes));
         for (allocation, writes) in accesses.clone() {
             let conflicts = self.allocations.get(&allocation).is_some_and(|&written| written || writes);
-            require!(!conflicts, "allocation {allocation} needs a barrier between it and another step of wave {number}");
+            require!(
+                !conflicts,
+                "allocation {allocation} needs a barrier between it and another step of wave {number}"
+            );
         }
         accesses.for_each(|(allocation, writes)| *self.allocations.entry(allocation).or_default() |= writes);
         Ok(())

@@ -96,7 +96,10 @@ impl StepChecker<'_> {
         match &self.step.action {
             Action::Kernel { kernel, arguments } => self.kernel(&self.plan.kernels[*kernel], arguments)?,
             Action::Copy { from, to } => {
-                require!(self.step.reads == [*from] && self.step.writes == [*to], "it lists other buffers than it copies");
+                require!(
+                    self.step.reads == [*from] && self.step.writes == [*to],
+                    "it lists other buffers than it copies"
+                );
                 require!(self.plan.buffers[*from].size == self.plan.buffers[*to].size, "it copies to another size");
                 require!(!self.overlap(*from, *to), "it copies {} onto itself", self.name(*from));
             }
@@ -143,7 +146,12 @@ impl StepChecker<'_> {
         for (at, (argument, &buffer)) in kernel.arguments.iter().zip(buffers).enumerate() {
             let bytes = argument.elements.saturating_mul(argument.element.bytes());
             let held = &self.plan.buffers[buffer];
-            require!(held.size == bytes, "argument {at} takes {bytes} bytes, and {} has {}", self.name(buffer), held.size);
+            require!(
+                held.size == bytes,
+                "argument {at} takes {bytes} bytes, and {} has {}",
+                self.name(buffer),
+                held.size
+            );
             require!(held.offset.is_multiple_of(argument.element.bytes()), "argument {at} is not aligned for its type");
             if argument.access == Access::Read {
                 self.lists(&[buffer], &[])?;
@@ -153,13 +161,22 @@ impl StepChecker<'_> {
             stored += 1;
             let bytes = extent(self.plan, buffer);
             let has_old = || self.step.reads.iter().any(|&old| extent(self.plan, old) == bytes);
-            require!(argument.access == Access::Write || has_old(), "it updates {}, where it reads nothing", self.name(buffer));
+            require!(
+                argument.access == Access::Write || has_old(),
+                "it updates {}, where it reads nothing",
+                self.name(buffer)
+            );
             for (other_at, &other) in buffers.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
                 if self.overlap(buffer, other) {
                     let is_in_place = extent(self.plan, other) == bytes
                         && (argument.access, kernel.arguments[other_at].access) == (Access::Write, Access::Read)
                         && indices::may_overwrite(kernel, other_at as u32, at as u32);
-                    require!(is_in_place, "it writes {} over {}, which it still needs", self.name(buffer), self.name(other));
+                    require!(
+                        is_in_place,
+                        "it writes {} over {}, which it still needs",
+                        self.name(buffer),
+                        self.name(other)
+                    );
                 }
             }
         }

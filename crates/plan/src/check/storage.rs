@@ -61,7 +61,8 @@ fn module(module: &Module) -> Checked {
 fn bounds(plan: &Plan, buffer: &Buffer) -> Checked {
     known_instruction(plan, buffer.instruction)?;
     let Buffer { allocation, offset, size, .. } = buffer;
-    let held = plan.allocations.get(allocation.index()).ok_or_else(|| format!("there is no allocation {}", allocation.0))?;
+    let held =
+        plan.allocations.get(allocation.index()).ok_or_else(|| format!("there is no allocation {}", allocation.0))?;
     let fits = offset.checked_add(*size).is_some_and(|end| end <= held.size);
     require!(fits, "its {size} bytes at offset {offset} pass the end of allocation {}, at {}", allocation.0, held.size);
     Ok(())

@@ -31,7 +31,12 @@ struct Claim {
 }
 
 impl<'a> Editor<'a> {
-    pub fn edit(block: &mut Block, homes: Option<&[Option<ValueId>]>, values: &'a mut Vec<Value>, context: Context<'a>) {
+    pub fn edit(
+        block: &mut Block,
+        homes: Option<&[Option<ValueId>]>,
+        values: &'a mut Vec<Value>,
+        context: Context<'a>,
+    ) {
         let mut editor = Self {
             values,
             context,
@@ -168,7 +173,8 @@ impl<'a> Editor<'a> {
     /// Tries to have the chain that ends in `result` written where the chain that begins at `home` has died.
     fn move_home(&mut self, result: ValueId, home: ValueId) -> bool {
         let first = self.origin(result);
-        let last = std::iter::successors(Some(home), |value| self.overwriter.get(value).copied()).last().unwrap_or(home);
+        let last =
+            std::iter::successors(Some(home), |value| self.overwriter.get(value).copied()).last().unwrap_or(home);
         let node = self.writers[&first];
         let writes_last = self.writers.get(&last) == Some(&node);
         let task = self.task(node);
@@ -221,7 +227,7 @@ impl<'a> Editor<'a> {
         let seconds = rates.launch_seconds + moving;
         let task = Task {
             name: format!("copy.{}", self.context.module[instruction].name),
-            instructions: vec![instruction],
+            instructions: Vec::new(),
             reads: vec![from],
             writes: vec![to],
             sharing: Vec::new(),
@@ -233,7 +239,7 @@ impl<'a> Editor<'a> {
                 seconds: Some(seconds),
                 occupancy: if moving > 0.0 { moving / seconds } else { 0.0 },
             },
-            work: Work::Copy { from, to },
+            work: Work::Opaque,
         };
         (to, task)
     }

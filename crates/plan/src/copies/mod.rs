@@ -11,7 +11,7 @@ mod prepare;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Device;
-use crate::program::{Block, Program, Value, ValueId, Work};
+use crate::program::{Block, Program, Task, Value, ValueId, Work};
 use editor::Editor;
 
 /// Inserts copies and `after` edges.
@@ -28,6 +28,14 @@ pub fn insert(program: &mut Program, device: &Device) {
     }
     let context = Context { module: &program.module, device };
     insert_in(&mut program.entry, Some(&homes), &mut program.values, context);
+}
+
+/// The source and target of a copy, which is an opaque task that computes no instruction.
+pub fn copied(task: &Task) -> Option<(ValueId, ValueId)> {
+    match (&task.work, task.reads.as_slice(), task.writes.as_slice()) {
+        (Work::Opaque, &[from], &[to]) if task.instructions.is_empty() => Some((from, to)),
+        _ => None,
+    }
 }
 
 /// The numbers of the parameters and results that lie on the same bytes.

@@ -73,10 +73,8 @@ impl Names {
                 task.sharing.retain(|share| share.read != *selector);
             }
             work => {
-                match work {
-                    Work::Kernel { arguments, .. } => self.rename(arguments),
-                    Work::Copy { from, .. } => *from = self.of(*from),
-                    _ => {}
+                if let Work::Kernel { arguments, .. } = work {
+                    self.rename(arguments);
                 }
                 if task.reads.iter().any(|&read| self.of(read) != read) {
                     self.rename_reads(task);

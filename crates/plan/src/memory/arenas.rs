@@ -75,7 +75,11 @@ impl Packer<'_> {
     fn pack(&mut self, members: Vec<usize>) -> Arena {
         let item = |&group: &usize| {
             let span = self.groups[group].span();
-            Item { lower: span.start.into(), upper: span.end.into(), size: padded(self.groups[group].size, self.limits) }
+            Item {
+                lower: span.start.into(),
+                upper: span.end.into(),
+                size: padded(self.groups[group].size, self.limits),
+            }
         };
         let packed = pack(&members.iter().map(item).collect::<Vec<_>>(), None, self.steps);
         if !members.is_empty() {

@@ -91,7 +91,9 @@ impl<'a> Joiner<'a> {
                 group.live = std::iter::once(0..end).collect();
             }
         }
-        donations.iter().for_each(|&(parameter, result)| joiner.join(entry.parameters[parameter], entry.results[result]));
+        donations
+            .iter()
+            .for_each(|&(parameter, result)| joiner.join(entry.parameters[parameter], entry.results[result]));
 
         for task in lives.steps.iter().map(|step| step.task) {
             task.sharing.iter().filter(|share| share.required).for_each(|share| joiner.join(share.read, share.write));

@@ -151,7 +151,8 @@ impl Search<'_> {
             offset = offset.max(bytes.end);
         }
         // What is larger than a binding holds buffers only at its start, so its guests can have none of their own.
-        let is_bindable = padded(room.size, self.limits) <= self.limits.binding_bytes || offset == 0 && guest.live.len() == 1;
+        let is_bindable =
+            padded(room.size, self.limits) <= self.limits.binding_bytes || offset == 0 && guest.live.len() == 1;
         (offset <= room.size - size && is_bindable).then_some(offset)
     }
 }

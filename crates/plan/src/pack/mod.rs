@@ -74,7 +74,8 @@ impl Block {
 /// is a sum of sizes, so sizes that are multiples of an alignment give aligned offsets.
 pub fn pack(items: &[Item], capacity: Option<u64>, steps: u64) -> Packed {
     let _ = steps;
-    let solid: Vec<usize> = (0..items.len()).filter(|&at| items[at].size > 0 && items[at].lower < items[at].upper).collect();
+    let solid: Vec<usize> =
+        (0..items.len()).filter(|&at| items[at].size > 0 && items[at].lower < items[at].upper).collect();
     let (blocks, sections) = sectioned(solid.iter().map(|&at| items[at]));
     let lower_bound = loads(&blocks, sections).into_iter().max().unwrap_or(0);
     let aim = capacity.unwrap_or(0).max(lower_bound);

@@ -26,7 +26,8 @@ pub(super) fn forward(model: &Model) -> Vec<usize> {
 /// Builds the order from its end, each time with the task that ends the most lives and starts the fewest.
 pub(super) fn backward(model: &Model) -> Vec<usize> {
     let mut is_live: Vec<bool> = model.values.iter().map(|value| value.is_result).collect();
-    let started = |reads: &[usize]| reads.iter().filter(|&&it| !is_live[it]).map(|&it| model.values[it].size).sum::<i64>();
+    let started =
+        |reads: &[usize]| reads.iter().filter(|&&it| !is_live[it]).map(|&it| model.values[it].size).sum::<i64>();
     let gains = model.nodes.iter().map(|node| node.written - started(&node.reads)).collect();
     let mut order = list(&model.later, &model.earlier, gains, |task, queue| {
         for &read in &model.nodes[task].reads {

@@ -76,7 +76,8 @@ impl Model {
 
     /// The bytes live during each task of an order.
     pub fn profile(&self, order: &[usize]) -> Vec<i64> {
-        let mut unread: Vec<usize> = self.values.iter().map(|it| it.readers.len() + usize::from(it.is_result)).collect();
+        let mut unread: Vec<usize> =
+            self.values.iter().map(|it| it.readers.len() + usize::from(it.is_result)).collect();
         let parameters = self.values.iter().zip(&unread).filter(|&(value, &uses)| value.writer.is_none() && uses > 0);
         let mut live: i64 = parameters.map(|(value, _)| value.size).sum();
         let during = order.iter().map(|&task| {

@@ -47,7 +47,7 @@ fn block(list: &Block, inputs: &[u64], values: &mut [u64]) -> Vec<u64> {
             Work::Branch { selector, branches } => {
                 block(&branches[values[selector.index()] as usize % branches.len()], &[], values)
             }
-            Work::Copy { .. } | Work::Opaque => unreachable!("the generator makes none"),
+            Work::Opaque => unreachable!("the generator makes none"),
         };
         task.writes.iter().zip(written).for_each(|(id, value)| values[id.index()] = value);
     }
@@ -99,7 +99,10 @@ impl Machine<'_> {
     fn step(&mut self, step: &Step) -> Option<()> {
         match &step.action {
             Action::Kernel { kernel, arguments } => {
-                let read = arguments.iter().zip(&self.plan.kernels[*kernel].arguments).filter(|(_, it)| it.access != Access::Write);
+                let read = arguments
+                    .iter()
+                    .zip(&self.plan.kernels[*kernel].arguments)
+                    .filter(|(_, it)| it.access != Access::Write);
                 let operands: Option<Vec<u64>> = read.map(|(&buffer, _)| self.read(buffer)).collect();
                 self.bytes(step.writes[0]).fill(hash(&step.name, operands?.into_iter()));
             }

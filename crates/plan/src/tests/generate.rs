@@ -92,7 +92,8 @@ impl Builder {
         }
         let (memory, value) = (Memory::Argument(loaded.len() as u32), NodeId::new(nodes.len() - 1));
         let stores = vec![Store { memory, index: Index::axis(0), value }];
-        let stage = Stage { across: vec![self.elements(write)], along: vec![], nodes, operation: Operation::Map, stores };
+        let stage =
+            Stage { across: vec![self.elements(write)], along: vec![], nodes, operation: Operation::Map, stores };
         let parts = vec![Part { rows: vec![], locals: vec![], stages: vec![stage], scratch: None }];
         self.kernels.push(Kernel { arguments, parts });
 
@@ -113,7 +114,8 @@ impl Builder {
         initial: &[ValueId],
         fill: impl FnOnce(&mut Self, &mut Block),
     ) -> Vec<ValueId> {
-        let mut body = Block { parameters: initial.iter().map(|&value| self.like(value)).collect(), ..Block::default() };
+        let mut body =
+            Block { parameters: initial.iter().map(|&value| self.like(value)).collect(), ..Block::default() };
         fill(self, &mut body);
         let writes: Vec<ValueId> = initial.iter().map(|&value| self.like(value)).collect();
         let work = Work::Loop { initial: initial.to_vec(), condition: Block::default(), body, trip_count: Some(3) };
@@ -125,7 +127,8 @@ impl Builder {
         let shape = ArrayShape::scalar(ElementType::S32).into();
         let instructions = vec![Instruction::new("x", shape, Op::Parameter(0), vec![], Origin::default())];
         let computations = vec![Computation { instructions, ..Computation::default() }];
-        let signature = |&value: &ValueId| Signature { name: format!("v{}", value.0), shape: self.values[value].shape.clone() };
+        let signature =
+            |&value: &ValueId| Signature { name: format!("v{}", value.0), shape: self.values[value].shape.clone() };
         Program {
             module: Module { computations, aliases, ..Module::default() },
             parameters: entry.parameters.iter().map(signature).collect(),
@@ -173,7 +176,9 @@ pub fn program(seed: u64) -> Program {
         let result = sizes.iter().position(|&size| size == builder.elements(value));
         match random.below(4) {
             0 => aliases.push(Alias { parameter, result: None }),
-            1 if aliases.iter().all(|alias: &Alias| alias.result != result) => aliases.push(Alias { parameter, result }),
+            1 if aliases.iter().all(|alias: &Alias| alias.result != result) => {
+                aliases.push(Alias { parameter, result })
+            }
             _ => {}
         }
     }
@@ -209,7 +214,8 @@ impl Generator {
             block.tasks.push(task);
         }
         for &size in sizes {
-            let fitting: Vec<ValueId> = visible.iter().copied().filter(|&it| self.builder.elements(it) == size).collect();
+            let fitting: Vec<ValueId> =
+                visible.iter().copied().filter(|&it| self.builder.elements(it) == size).collect();
             block.results.push(self.choose(&fitting));
         }
         block
