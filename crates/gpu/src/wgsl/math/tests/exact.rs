@@ -164,7 +164,8 @@ fn a_known_operand_does_not_hide_nan_or_infinity() {
     let ty = Type::F32;
     let operands: Vec<_> =
         [0.0, 1.0, -3.0, 1e30, f32::INFINITY, -f32::INFINITY, f32::NAN].map(|a| [a.to_bits().into(), 0]).into();
-    let ops: [(Binary, fn(f32, f32) -> f32); 6] = [
+    type Exact = fn(f32, f32) -> f32;
+    let ops: [(Binary, Exact); 6] = [
         (Binary::Add, |a, b| a + b),
         (Binary::Subtract, |a, b| a - b),
         (Binary::Multiply, |a, b| a * b),
