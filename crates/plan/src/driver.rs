@@ -2,9 +2,30 @@
 
 use gantry_hlo::Module;
 
-use crate::{Device, Error, Options, Plan};
+use crate::program::Program;
+use crate::{Device, Error, Fusion, Options, Plan, Policy, best, check, explain};
 
-/// Plans a verified module for a device.
-pub fn plan(_module: &Module, _device: &Device, _options: &Options) -> Result<Plan, Error> {
-    Err(Error::Options("no policy is connected yet".into()))
+/// Plans a verified module for a device. The checker has accepted the plan, and it fits the memory budget.
+pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan, Error> {
+    device.validate()?;
+    if options.streams == Some(0) {
+        return Err(Error::Options("a plan needs at least one stream".into()));
+    }
+    let default = if module.is_scheduled { Policy::AsWritten } else { Policy::Best };
+    let plan = match options.policy.unwrap_or(default) {
+        Policy::Best | Policy::Classic | Policy::AsWritten => {
+            best::plan(fused(module, device, options.fusion.unwrap_or(Fusion::Full))?, device, options)
+        }
+    };
+    check::check(&plan)?;
+    match options.memory_budget {
+        Some(budget) if plan.total_bytes() > budget => {
+            Err(Error::OverBudget { budget, needed: plan.total_bytes(), peak: Box::new(explain::fullest(&plan)) })
+        }
+        _ => Ok(plan),
+    }
+}
+
+fn fused(_module: &Module, _device: &Device, _fusion: Fusion) -> Result<Program, Error> {
+    Err(Error::Options("fusion is not connected yet".into()))
 }

@@ -60,7 +60,7 @@ fn lifetimes(plan: &Plan, flat: &[FlatStep<'_>]) -> Vec<Option<Lifetime>> {
                     hold(carried.result, last, last, None);
                 }
             }
-            Action::Branch { results, .. } => results.iter().for_each(|merged| hold(merged.result, at, last, None)),
+            Action::Branch { results, .. } => results.iter().for_each(|merged| hold(merged.result, last, last, None)),
             _ => step.writes.iter().for_each(|&buffer| hold(buffer, at, at, None)),
         }
     }

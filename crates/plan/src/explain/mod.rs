@@ -12,6 +12,7 @@ mod units;
 
 pub use diff::{Diff, Group, GroupFigures, diff};
 pub use liveness::{Lifetime, Liveness, liveness};
+pub(crate) use peak::fullest;
 pub use peak::{KeptBy, LiveBuffer, Peak, SourceLine, peak, source_line};
 pub use timeline::{StepTime, Timeline, timeline};
 pub use units::{Bytes, Seconds};

@@ -65,11 +65,16 @@ pub struct SourceLine {
 
 /// The first step at which the most bytes are live, or `None` if there are no steps.
 pub fn peak(plan: &Plan) -> Option<Peak> {
+    (!plan.steps.is_empty()).then(|| fullest(plan))
+}
+
+/// The peak, or for a plan without steps what it holds all the same.
+pub(crate) fn fullest(plan: &Plan) -> Peak {
     let liveness = liveness(plan);
     let flat = plan.flat_steps();
     let is_launch = |step: usize| flat[step].end == step + 1;
-    let step = (0..flat.len()).max_by_key(|&step| (liveness.live_bytes[step], is_launch(step), Reverse(step)))?;
-    Some(Peak::at(plan, &liveness, step))
+    let step = (0..flat.len()).max_by_key(|&step| (liveness.live_bytes[step], is_launch(step), Reverse(step)));
+    Peak::at(plan, &liveness, step.unwrap_or(0))
 }
 
 /// The innermost line of the user's own code that made an instruction, or else the innermost line of all.
@@ -112,8 +117,8 @@ impl Peak {
         }
         Self {
             step,
-            step_name: flat[step].step.name.clone(),
-            live_bytes: liveness.live_bytes[step],
+            step_name: flat.get(step).map_or("the start", |at| &at.step.name).to_owned(),
+            live_bytes: liveness.live_bytes.get(step).copied().unwrap_or(0),
             resident_bytes: liveness.resident_bytes,
             buffers,
             resident,
