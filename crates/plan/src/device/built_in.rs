@@ -64,6 +64,7 @@ impl Device {
             },
             features: ALL_FEATURES,
             occupancy: CPU_OCCUPANCY,
+            tiles: None,
         }
     }
 
@@ -86,6 +87,7 @@ impl Device {
             },
             features: ALL_FEATURES,
             occupancy: CPU_OCCUPANCY,
+            tiles: None,
         }
     }
 
@@ -101,6 +103,7 @@ impl Device {
             limits: WEBGPU_LIMITS,
             features: Features { f64: false, i64: false, subgroups: false },
             occupancy: GPU_OCCUPANCY,
+            tiles: None,
         }
     }
 
@@ -129,6 +132,7 @@ impl Device {
             },
             features: ALL_FEATURES,
             occupancy: GPU_OCCUPANCY,
+            tiles: None,
         }
     }
 }

@@ -71,6 +71,7 @@ impl Device {
             ("rates.flops", rates.flops, 1.0, 1e30),
             ("rates.bandwidth", rates.bandwidth, 1.0, 1e30),
             ("rates.launch_seconds", rates.launch_seconds, 0.0, 1e3),
+            ("tiles.flops", self.tiles.map_or(1.0, |tiles| tiles.flops), 1.0, 1e30),
         ];
         for (field, value, least, most) in speeds {
             if !(least..=most).contains(&value) {
@@ -116,6 +117,7 @@ mod tests {
             ("base = 'h100'\nlimits.alignment = 48", "power of two"),
             ("base = 'h100'\nrates.bandwidth = nan", "`rates.bandwidth` is NaN"),
             ("base = 'h100'\nlimits.bindngs = 8", "bindngs"),
+            ("base = 'h100'\ntiles = { registers = [4, 4], depth = 8, flops = 0 }", "`tiles.flops` is 0"),
             ("base = 'h1000'", "h100, a100"),
             ("name = 'mine'", "missing field"),
             ("\ncores = ", "line 2"),

@@ -43,6 +43,21 @@ pub struct Device {
     pub limits: Limits,
     pub features: Features,
     pub occupancy: Occupancy,
+    /// Present once the device has been tuned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tiles: Option<Tiles>,
+}
+
+impl Device {
+    /// What a product tile's modelled time is multiplied by, so that the one measured as fastest wins where it fits.
+    pub fn tile_bias(&self, registers: [u32; 2], depth: u32) -> f64 {
+        let sums = |[rows, columns]: [u32; 2]| u64::from(rows) * u64::from(columns);
+        match &self.tiles {
+            Some(best) if (best.registers, best.depth) == (registers, depth) => 0.8,
+            Some(best) if sums(registers) > sums(best.registers) => 2.0,
+            _ => 1.0,
+        }
+    }
 }
 
 /// Speeds of the whole device.
@@ -95,4 +110,16 @@ pub struct Occupancy {
     pub blocks_per_core: u32,
     pub registers_per_core: u32,
     pub registers_per_thread: u32,
+}
+
+/// The tile with which a large matrix product ran fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tiles {
+    /// The rows and columns that each invocation sums.
+    pub registers: [u32; 2],
+    /// Of each step along the contracted axis.
+    pub depth: u32,
+    /// The rate that the product reached.
+    pub flops: f64,
 }
