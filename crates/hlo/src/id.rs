@@ -1,7 +1,7 @@
 /// Declares a `u32` id type that indexes a `Vec` of `$item`.
 #[macro_export]
 macro_rules! id_type {
-    ($(#[$doc:meta])* $name:ident => $item:ty) => {
+    ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)? => $item:ty) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         #[serde(transparent)]
@@ -17,7 +17,7 @@ macro_rules! id_type {
             }
         }
 
-        impl std::ops::Index<$name> for Vec<$item> {
+        impl$(<$life>)? std::ops::Index<$name> for Vec<$item> {
             type Output = $item;
 
             fn index(&self, id: $name) -> &$item {
@@ -25,7 +25,7 @@ macro_rules! id_type {
             }
         }
 
-        impl std::ops::IndexMut<$name> for Vec<$item> {
+        impl$(<$life>)? std::ops::IndexMut<$name> for Vec<$item> {
             fn index_mut(&mut self, id: $name) -> &mut $item {
                 &mut self[id.index()]
             }

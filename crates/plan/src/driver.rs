@@ -2,7 +2,8 @@
 
 use gantry_hlo::Module;
 
-use crate::program::Program;
+use crate::fuse::fuse;
+use crate::simplify::simplify;
 use crate::{Device, Error, Fusion, Options, Plan, Policy, best, check, explain};
 
 /// Plans a verified module for a device. The checker has accepted the plan, and it fits the memory budget.
@@ -14,7 +15,7 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
     let default = if module.is_scheduled { Policy::AsWritten } else { Policy::Best };
     let plan = match options.policy.unwrap_or(default) {
         Policy::Best | Policy::Classic | Policy::AsWritten => {
-            best::plan(fused(module, device, options.fusion.unwrap_or(Fusion::Full))?, device, options)
+            best::plan(fuse(&simplify(module), device, options.fusion.unwrap_or(Fusion::Full)), device, options)
         }
     };
     check::check(&plan)?;
@@ -24,8 +25,4 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
         }
         _ => Ok(plan),
     }
-}
-
-fn fused(_module: &Module, _device: &Device, _fusion: Fusion) -> Result<Program, Error> {
-    Err(Error::Options("fusion is not connected yet".into()))
 }

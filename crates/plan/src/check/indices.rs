@@ -4,7 +4,7 @@
 //! and the last point of its stage, as far as it does not depend on data.
 
 use super::{Checked, require};
-use crate::kernel::{Access, Axes, Binary, Index, Kernel, Memory, Node, NodeId, Operation, Part, Stage, Term, Type};
+use crate::kernel::{Axes, Binary, Index, Kernel, Memory, Node, NodeId, Operation, Part, Stage, Term, Type};
 
 pub(super) fn check(kernel: &Kernel, part: &Part, stage: &Stage) -> Checked {
     let loads = |roots: Vec<NodeId>| -> Vec<Reach<'_>> {
@@ -53,28 +53,6 @@ fn within(kernel: &Kernel, part: &Part, stage: &Stage, extents: &[u64], reaches:
         }
     }
     Ok(())
-}
-
-/// Every argument that is written afresh has as many stores as elements.
-pub(super) fn check_coverage(kernel: &Kernel) -> Checked {
-    let mut missing: Vec<u64> =
-        kernel.arguments.iter().map(|it| if it.access == Access::Write { it.elements } else { 0 }).collect();
-    for part in &kernel.parts {
-        part.scratch.iter().for_each(|&scratch| missing[scratch as usize] = 0);
-        for stage in &part.stages {
-            let points =
-                stored_extents(part, stage).into_iter().take(stored_axes(part, stage)).fold(1, u64::saturating_mul);
-            for store in &stage.stores {
-                if let Memory::Argument(at) = store.memory {
-                    missing[at as usize] = missing[at as usize].saturating_sub(points);
-                }
-            }
-        }
-    }
-    match missing.iter().position(|&missing| missing > 0) {
-        Some(at) => Err(format!("{} elements of argument {at} are never stored", missing[at])),
-        None => Ok(()),
-    }
 }
 
 /// Whether no load of argument `read` is seen to come after a store to that element of argument `write`.

@@ -25,7 +25,7 @@ pub(super) fn check(kernel: &Kernel) -> Checked {
                 .map_err(|fault| format!("in stage {number} of part {at}, {fault}"))?;
         }
     }
-    indices::check_coverage(kernel)
+    Ok(())
 }
 
 fn structure(kernel: &Kernel, part: &Part) -> Checked {

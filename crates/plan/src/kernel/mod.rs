@@ -5,12 +5,14 @@
 //! arithmetic by now.
 
 mod index;
+mod renumber;
 mod scalar;
 
 use gantry_hlo::ElementType;
 use serde::{Deserialize, Serialize};
 
 pub use index::{Axes, Index, Term};
+pub(crate) use renumber::without_dead;
 pub use scalar::{Binary, Function, Node, NodeId, Scalar, Type, Unary};
 
 /// It names no buffer and no instruction, so equal kernels compile once.

@@ -1,0 +1,4 @@
+//! What work costs on a device.
+
+pub mod instruction;
+pub mod kernel;

@@ -1,0 +1,129 @@
+//! From a simplified computation to its graph.
+
+use gantry_hlo::{ArrayShape, ComputationId, Instruction, InstructionRef, Module, Op, Shape};
+
+use super::{Array, ArrayId, Graph, Item, ItemId, Kind, Loop, State, classify};
+use crate::simplify::{constant_integer, trip_count};
+
+/// The graph of the entry computation, with what it does not need marked dead.
+pub fn build(module: &Module) -> Graph<'_> {
+    let mut graph = of_computation(module, module.entry);
+    graph.remove_dead(graph.results.clone());
+    graph
+}
+
+fn of_computation(module: &Module, id: ComputationId) -> Graph<'_> {
+    let computation = &module.computations[id];
+    let mut graph = Graph::default();
+    let mut leaves: Vec<Vec<ArrayId>> = Vec::with_capacity(computation.instructions.len());
+    for (position, instruction) in computation.iter() {
+        let at = InstructionRef { computation: id, instruction: position };
+        let operands = || instruction.operands.iter().flat_map(|operand| &leaves[operand.index()]).copied().collect();
+        let own = match &instruction.op {
+            Op::Tuple | Op::Copy | Op::OptimizationBarrier => operands(),
+            Op::GetTupleElement(element) => {
+                let tuple = instruction.operands[0];
+                let Shape::Tuple(shapes) = &computation[tuple].shape else { unreachable!("the module is verified") };
+                // A state tuple may have thousands of elements, and nearly always only arrays.
+                let is_flat = shapes.len() == leaves[tuple.index()].len()
+                    && shapes.iter().all(|shape| shape.as_array().is_some());
+                let start = if is_flat { *element } else { shapes[..*element].iter().map(leaf_count).sum() };
+                leaves[tuple.index()][start..start + leaf_count(&shapes[*element])].to_vec()
+            }
+            Op::Constant(literals) => {
+                let shapes = instruction.shape.leaves().into_iter().enumerate();
+                let kind = |leaf: usize| Kind::Constant(literals.as_ref().map(|literals| &literals[leaf]));
+                shapes
+                    .flat_map(|(leaf, shape)| graph.add(at, &instruction.op, Vec::new(), vec![shape], kind(leaf)))
+                    .collect()
+            }
+            Op::While { condition, body } => graph.add_loop(module, at, operands(), *condition, *body),
+            Op::Conditional { branches } => {
+                let kind = Kind::Branch(branches.iter().map(|&branch| of_computation(module, branch)).collect());
+                graph.add(at, &instruction.op, operands(), instruction.shape.leaves(), kind)
+            }
+            _ => graph.add_plain(module, at, instruction, operands()),
+        };
+        leaves.push(own);
+    }
+    graph.parameters =
+        computation.parameters.iter().flat_map(|parameter| &leaves[parameter.index()]).copied().collect();
+    graph.results = leaves.swap_remove(computation.root.index());
+    graph
+}
+
+fn leaf_count(shape: &Shape) -> usize {
+    match shape {
+        Shape::Array(_) => 1,
+        Shape::Tuple(shapes) => shapes.iter().map(leaf_count).sum(),
+    }
+}
+
+impl<'m> Graph<'m> {
+    fn add(
+        &mut self,
+        at: InstructionRef,
+        op: &'m Op,
+        operands: Vec<ArrayId>,
+        shapes: Vec<&'m ArrayShape>,
+        kind: Kind<'m>,
+    ) -> Vec<ArrayId> {
+        let item = ItemId::new(self.items.len());
+        let outputs: Vec<ArrayId> = (self.arrays.len()..self.arrays.len() + shapes.len()).map(ArrayId::new).collect();
+        self.arrays.extend(shapes.into_iter().map(|shape| Array { shape, item }));
+        self.items.push(Item { at, op, operands, outputs: outputs.clone(), kind });
+        outputs
+    }
+
+    fn add_plain(
+        &mut self,
+        module: &'m Module,
+        at: InstructionRef,
+        instruction: &'m Instruction,
+        operands: Vec<ArrayId>,
+    ) -> Vec<ArrayId> {
+        let shapes = instruction.shape.leaves();
+        let inputs: Vec<&ArrayShape> = operands.iter().map(|&operand| self.shape(operand)).collect();
+        match &instruction.op {
+            Op::DynamicUpdateSlice if inputs[1].elements() == 0 => vec![operands[0]],
+            Op::Scatter { .. } if inputs.last().is_some_and(|updates| updates.elements() == 0) => {
+                operands[..shapes.len()].to_vec()
+            }
+            op => {
+                let kind = classify::kind(module, op, &inputs, &shapes);
+                self.add(at, op, operands, shapes, kind)
+            }
+        }
+    }
+
+    fn add_loop(
+        &mut self,
+        module: &'m Module,
+        at: InstructionRef,
+        initial: Vec<ArrayId>,
+        condition: ComputationId,
+        body: ComputationId,
+    ) -> Vec<ArrayId> {
+        let (instruction, outer) = (&module[at], &module.computations[at.computation]);
+        let tuple = &outer[instruction.operands[0]];
+        let start = |position: usize| {
+            constant_integer(&outer[*tuple.operands.get(position).filter(|_| tuple.op == Op::Tuple)?])
+        };
+        let trip_count = trip_count(&module.computations[condition], &module.computations[body], start);
+        let (condition, body) = (of_computation(module, condition), of_computation(module, body));
+        let is_fixed = |(&parameter, &result): (&ArrayId, &ArrayId)| {
+            body.unreshaped(result) == parameter || body.shape(result).bytes() == 0
+        };
+        let state: Vec<State> = body
+            .parameters
+            .iter()
+            .zip(&body.results)
+            .map(|pair| if is_fixed(pair) { State::Invariant } else { State::Carried })
+            .collect();
+        let kind = Kind::Loop(Box::new(Loop { condition, body, trip_count, state: state.clone() }));
+        let outputs = self.add(at, &instruction.op, initial.clone(), instruction.shape.leaves(), kind);
+        (0..state.len())
+            .map(|leaf| if state[leaf] == State::Invariant { initial[leaf] } else { outputs[leaf] })
+            .collect()
+    }
+}
