@@ -11,6 +11,7 @@ mod intern;
 mod library;
 pub mod limits;
 mod literal;
+mod mlir;
 mod module;
 mod number;
 mod op;

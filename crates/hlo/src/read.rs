@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::scanner::{Locator, Scanner, error_at};
-use crate::{Error, Module, Span, limits, text, verify};
+use crate::{Error, Module, Span, limits, mlir, text, verify};
 
 const HOW_TO_GET_TEXT: &str = "Gantry reads HLO or StableHLO text, such as `jax.jit(f).lower(x).as_text()` gives";
 
@@ -23,7 +23,8 @@ pub fn read(text: &str) -> Result<Module> {
     if let Some(error) = other_format(text.as_bytes()) {
         return Err(error);
     }
-    let module = text::parse(text).map_err(|error| explain(text, error))?;
+    let parsed = if mlir::is_mlir(text) { mlir::parse(text) } else { text::parse(text) };
+    let module = parsed.map_err(|error| explain(text, error))?;
     verify(&module)?;
     Ok(module)
 }
@@ -97,7 +98,7 @@ fn explain(text: &str, mut error: Error) -> Error {
     if is_at_end && !brackets_close(text) && !(rest.len() > 1 && rest.ends_with("\n}")) {
         error = cut_off(error_at(end, end, "").span);
     }
-    if error.span.line == 0 {
+    if error.span.line == 0 && error.span.end > 0 {
         let end = error.span.end;
         error.span = Span { end, ..Locator::new(text).locate(error.span.start as usize) };
     }

@@ -18,12 +18,16 @@ impl Leaves {
     /// Reads a path inside shape `number`, and returns the arrays under it.
     fn under(&self, scanner: &mut Scanner<'_>, number: usize) -> Result<Range<usize>> {
         let start = scanner.start();
-        let prefix = [vec![number], integers(scanner)?].concat();
+        let arrays = self.find(number, integers(scanner)?);
+        arrays.ok_or_else(|| scanner.error_since(start, "this alias names an array that does not exist"))
+    }
+
+    /// The arrays under `path` inside shape `number`, if there are any.
+    pub fn find(&self, number: usize, path: Vec<usize>) -> Option<Range<usize>> {
+        let prefix = [vec![number], path].concat();
         let first = self.0.partition_point(|path| *path < prefix);
-        match self.0[first..].partition_point(|path| path.starts_with(&prefix)) {
-            0 => Err(scanner.error_since(start, "this alias names an array that does not exist")),
-            count => Ok(first..first + count),
-        }
+        let count = self.0[first..].partition_point(|path| path.starts_with(&prefix));
+        (count > 0).then_some(first..first + count)
     }
 
     /// `(2, {0}, may-alias)`

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The attributes that name computations, on any operation.
-const CALLING_ATTRIBUTES: [&str; 11] = [
+pub(crate) const CALLING_ATTRIBUTES: [&str; 11] = [
     "to_apply",
     "calls",
     "condition",
