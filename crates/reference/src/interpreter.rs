@@ -18,7 +18,7 @@ type Value = Vec<Literal>;
 
 pub struct Interpreter<'a> {
     pub module: &'a Module,
-    pub observe: &'a mut dyn FnMut(InstructionRef, &[Literal]),
+    pub observe: &'a mut dyn FnMut(InstructionRef, &mut [Literal]),
 }
 
 /// Where one element of a tuple stands among the tuple's arrays.
@@ -46,11 +46,11 @@ impl Interpreter<'_> {
                 let value = &mut values[operand.index()];
                 if uses[operand.index()] == 0 { take(value) } else { value.clone() }
             });
-            let value = match instruction.op {
+            let mut value = match instruction.op {
                 Op::Parameter(number) => take(&mut arguments[number]),
                 _ => self.evaluate(computation, instruction, operands.collect()),
             };
-            (self.observe)(InstructionRef { computation: id, instruction: at }, &value);
+            (self.observe)(InstructionRef { computation: id, instruction: at }, &mut value);
             values[at.index()] = value;
         }
         values.swap_remove(computation.root.index())

@@ -45,6 +45,15 @@ pub fn run_observed(
     inputs: &[Literal],
     observe: &mut dyn FnMut(InstructionRef, &[Literal]),
 ) -> Result<Vec<Literal>, Error> {
+    run_edited(module, inputs, &mut |at, arrays| observe(at, arrays))
+}
+
+/// Like [`run_observed`], and goes on with the values that `observe` leaves, which must keep their shapes.
+pub fn run_edited(
+    module: &Module,
+    inputs: &[Literal],
+    observe: &mut dyn FnMut(InstructionRef, &mut [Literal]),
+) -> Result<Vec<Literal>, Error> {
     let refused = unsupported(module);
     if !refused.is_empty() {
         return Err(Error::Unsupported(refused));
