@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    gantry::cli::main(std::env::args_os().collect()).into()
+}
