@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import jax
+
 from programs import EXAMPLES, Example
 
 

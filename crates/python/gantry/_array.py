@@ -76,7 +76,11 @@ class Array:
 
     def __getattr__(self, name: str) -> Any:
         # What changes an array in place would change only a copy.
-        if name.startswith("_") or name in ("fill", "partition", "put", "resize", "sort") or not hasattr(np.ndarray, name):
+        if (
+            name.startswith("_")
+            or name in ("fill", "partition", "put", "resize", "sort")
+            or not hasattr(np.ndarray, name)
+        ):
             raise AttributeError(f"a gantry.Array has no attribute {name!r}; jnp.asarray or np.asarray converts it")
         return getattr(np.asarray(self), name)
 

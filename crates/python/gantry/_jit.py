@@ -71,7 +71,9 @@ class Jitted:
         memory_budget: int | None = None,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._static_numbers, self._static_names = _lowering.numbers_and_names(function, static_argnums, static_argnames)
+        self._static_numbers, self._static_names = _lowering.numbers_and_names(
+            function, static_argnums, static_argnames
+        )
         donated_numbers, donated_names = _lowering.numbers_and_names(function, donate_argnums, donate_argnames)
         self._in_jax = jax.jit(
             function,
