@@ -25,7 +25,7 @@ HEAD_FEATURES = 64
 
 
 def normalize(w: Weights, name: str, x: Array) -> Array:
-    result: Array = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable") * w[f"{name}.weight"] + w[f"{name}.bias"]
+    result: Array = jax.nn.standardize(x, epsilon=1e-5) * w[f"{name}.weight"] + w[f"{name}.bias"]
     return result
 
 

@@ -15,8 +15,8 @@ def register_array() -> None:
         from jax._src import core, dtypes
         from jax._src.interpreters import mlir
 
-        def constant(array: Array, *context: Any, **options: Any) -> Any:
-            return mlir.get_constant_handler(np.ndarray)(np.asarray(array), *context, **options)
+        def constant(val: Array, aval: Any) -> Any:
+            return mlir.get_constant_handler(np.ndarray)(np.asarray(val), aval)
 
         core.pytype_aval_mappings[Array] = lambda array: jax.typeof(array._type.abstract)
         dtypes.register_canonicalize_value_handler(Array, np.asarray)

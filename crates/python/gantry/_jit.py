@@ -111,13 +111,15 @@ class Jitted:
     def _static_positions(self, args: tuple[Any, ...]) -> set[int]:
         return {number % len(args) for number in self._static_numbers if -len(args) <= number < len(args)}
 
-    def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Hashable, Any]:
+    def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
         numbers = self._static_positions(args)
         static: list[tuple[int | str, Any]] = [(number, args[number]) for number in sorted(numbers)]
         static += [(name, kwargs[name]) for name in self._static_names if name in kwargs]
         for place, value in static:
-            if not isinstance(value, Hashable):
-                raise ValueError(f"static argument {place!r} must be hashable, and a {type(value).__name__} is not")
+            try:
+                hash(value)
+            except TypeError as error:
+                raise ValueError(f"static argument {place!r} must be hashable: {error}") from None
         dynamic_args = [arg for number, arg in enumerate(args) if number not in numbers]
         dynamic_kwargs = {name: arg for name, arg in kwargs.items() if name not in self._static_names}
         # 1, 1.0 and True are equal, but trace differently.

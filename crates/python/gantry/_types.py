@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +21,7 @@ class ArrayType:
     def __init__(self, shape: tuple[int, ...], dtype: Any, weak_type: bool) -> None:
         self.abstract = jax.ShapeDtypeStruct(shape, dtype, weak_type=weak_type)
         self.signature = (shape, dtype, weak_type)
-        self.is_key = jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+        self.is_key = jnp.issubdtype(dtype, jax.dtypes.prng_key)
         self.is_plain = not self.is_key and dtype != jax.dtypes.float0
         data = jax.eval_shape(jax.random.key_data, self.abstract) if self.is_key else self.abstract
         self.dims: tuple[int, ...] = data.shape
@@ -38,7 +39,7 @@ class ArrayType:
         if self.is_plain:
             return data
         dtype = self.abstract.dtype
-        return jax.random.wrap_key_data(data, dtype=dtype) if self.is_key else np.zeros(self.dims, dtype)
+        return jax.random.wrap_key_data(jnp.asarray(data), dtype=dtype) if self.is_key else np.zeros(self.dims, dtype)
 
 
 def type_of(abstract: Any) -> ArrayType:

@@ -45,7 +45,7 @@ struct Rows {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.output.as_deref().map(atomic::check_writable).transpose()?;
+    atomic::check_writable(&[&args.output], None)?;
     let rows = Rows::parse(&files::read_text(&args.file)?)
         .map_err(|cause| ErrorKind::Input.error(cause).at(files::name(&args.file)))?;
     let packed = progress::during("packing", || pack::pack(&rows.items, args.capacity, pack::DEFAULT_STEPS));

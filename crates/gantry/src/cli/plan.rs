@@ -45,7 +45,7 @@ enum Emit {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.save.as_deref().map(atomic::check_writable).transpose()?;
+    atomic::check_writable(&[&args.save], Some(&args.file))?;
     let policy = args.planning.policy().unwrap_or(Policy::AsWritten);
     let plan = Source::open(&args.file, args.module.as_deref(), policy)?.into_plan(&args.target, &args.planning)?;
     if let Some(path) = &args.save {

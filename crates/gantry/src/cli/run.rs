@@ -104,7 +104,7 @@ pub struct Compiled {
 
 pub fn run(args: &Args) -> Result<()> {
     let written = [&args.save, &args.trace, &args.arrays.outputs, &args.verifying.extract];
-    written.into_iter().flatten().try_for_each(|path| atomic::check_writable(path))?;
+    atomic::check_writable(&written, args.file.as_deref().or(args.plan.as_deref()))?;
 
     let started = Instant::now();
     let source = match (&args.file, &args.plan) {

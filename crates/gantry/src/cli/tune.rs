@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.output.as_deref().map(atomic::check_writable).transpose()?;
+    atomic::check_writable(&[&args.output], None)?;
     let runtime = Runtime::new(Backend::Gpu)?;
     let Device(device) = progress::counting("measuring", |progress| runtime.tune(progress))?;
     if let Some(path) = &args.output {

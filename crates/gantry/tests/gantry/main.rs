@@ -1,0 +1,12 @@
+//! The command, run as users run it, and the library.
+
+mod folders;
+mod inputs;
+mod library;
+mod pack;
+mod plan;
+mod run;
+mod support;
+mod usage;
+mod verify;
+mod view;
