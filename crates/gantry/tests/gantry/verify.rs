@@ -37,7 +37,7 @@ fn save_wrong_plan(desk: &Desk, backend: &str) {
     desk.gantry(&format!("plan loop.hlo --backend {backend} --fusion off --save p.json")).succeeds();
     let mut plan: Value = serde_json::from_str(&desk.read("p.json")).unwrap();
     let kernels = plan["kernels"].to_string();
-    let wrong = kernels.replace("\"Sin\"", "\"Cos\"");
+    let wrong = kernels.replace("\"sin\"", "\"cos\"");
     assert_ne!(wrong, kernels);
     plan["kernels"] = serde_json::from_str(&wrong).unwrap();
     desk.write("wrong.json", plan.to_string());
