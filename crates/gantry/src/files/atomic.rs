@@ -34,7 +34,9 @@ pub(crate) fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::R
 pub(crate) fn check_writable(paths: &[&Option<PathBuf>], read: Option<&Path>) -> Result<()> {
     let mut taken: Vec<PathBuf> = read.and_then(|path| fs::canonicalize(path).ok()).into_iter().collect();
     for path in paths.iter().copied().flatten() {
-        if let Destination::Replace { target, .. } = Destination::open(path).map_err(|error| cannot_write(path, error))? {
+        if let Destination::Replace { target, .. } =
+            Destination::open(path).map_err(|error| cannot_write(path, error))?
+        {
             if taken.contains(&target) {
                 return Err(cannot_write(path, "it would replace another file of this command"));
             }

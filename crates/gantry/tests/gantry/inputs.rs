@@ -56,7 +56,10 @@ fn every_way_of_saving_gives_the_same_result() {
     desk.write("big-endian.npy", npy(">f4", false, "(2, 3)", &X.map(f32::to_be_bytes).concat()));
     let header = br#"{"y":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},"__metadata__":{"format":"pt"},
         "p/x":{"dtype":"F32","shape":[2,3],"data_offsets":[24,48]}}  "#;
-    desk.write("w.safetensors", [&(header.len() as u64).to_le_bytes(), &header[..], matrix(Y).bytes(), matrix(X).bytes()].concat());
+    desk.write(
+        "w.safetensors",
+        [&(header.len() as u64).to_le_bytes(), &header[..], matrix(Y).bytes(), matrix(X).bytes()].concat(),
+    );
     for inputs in [
         "compressed.npz",
         "named.npz",
@@ -126,7 +129,10 @@ fn arrays_that_do_not_fit_are_named_with_the_cause() {
     let second = |array| stored(&[("arr_0", plain(X)), ("arr_1", array)]);
     let cases: [(Vec<u8>, &[&str]); 11] = [
         (stored(&[("arr_0", plain(X))]), &["takes 2 arrays, but 1 was given", "keep_unused=True"]),
-        (stored(&[("arr_0", plain(X)), ("arr_1", plain(Y)), ("arr_2", plain(Y))]), &["3 were given", "keep_unused=True"]),
+        (
+            stored(&[("arr_0", plain(X)), ("arr_1", plain(Y)), ("arr_2", plain(Y))]),
+            &["3 were given", "keep_unused=True"],
+        ),
         (stored(&[("p.x", plain(X)), ("z", plain(Y))]), &["no parameter is named `z`", "`y`"]),
         (stored(&[("p.x", plain(X)), ("arr_0", plain(Y))]), &["both given for parameter 0"]),
         (second(npy("<f4", false, "(3, 2)", &[0; 24])), &["parameter 1 (y)", "f32[3,2]", "f32[2,3]"]),

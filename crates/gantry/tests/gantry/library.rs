@@ -1,6 +1,8 @@
 //! The `gantry` crate's API.
 
-use gantry::{Array, Backend, Device, DeviceArray, ElementType, ErrorKind, Executable, Plan, PlanOptions, Program, Runtime, Shape};
+use gantry::{
+    Array, Backend, Device, DeviceArray, ElementType, ErrorKind, Executable, Plan, PlanOptions, Program, Runtime, Shape,
+};
 
 use crate::support::{Desk, MULTIPLY_ADD, SUM, X, Y, matrix};
 

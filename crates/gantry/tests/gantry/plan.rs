@@ -34,7 +34,12 @@ fn the_report_has_the_fields_that_scripts_rely_on() {
 #[test]
 fn the_summary_leads_to_source_lines() {
     let desk = desk_with("mlp.hlo");
-    desk.gantry("plan mlp.hlo --device h100").prints(&["jit_mlp on h100", "live at the peak", "programs.py:", "slowest"]);
+    desk.gantry("plan mlp.hlo --device h100").prints(&[
+        "jit_mlp on h100",
+        "live at the peak",
+        "programs.py:",
+        "slowest",
+    ]);
     desk.gantry("plan mlp.hlo --device h100 --steps").prints(&["waits for", "[block: "]);
     desk.gantry("plan mlp.hlo --device webgpu --emit wgsl").prints(&["// Step 0", "@compute"]);
     desk.gantry("plan mlp.hlo --device h100 --emit hlo").prints(&["HloModule jit_mlp", " dot("]);
@@ -72,7 +77,8 @@ fn a_saved_plan_reports_as_it_did() {
 #[test]
 fn diff_compares_policies_and_programs() {
     let desk = desk_with("softmax.mlir");
-    let kernels = |flags| desk.gantry(&format!("plan softmax.mlir --device h100 --json {flags}")).json()["kernels"].clone();
+    let kernels =
+        |flags| desk.gantry(&format!("plan softmax.mlir --device h100 --json {flags}")).json()["kernels"].clone();
     let diff = desk.gantry("diff softmax.mlir --policy-b classic --device h100 --json").json();
     assert_eq!((&diff["a"]["kernels"], &diff["b"]["kernels"]), (&kernels(""), &kernels("--policy classic")));
     assert_ne!(diff["a"]["kernels"], diff["b"]["kernels"]);

@@ -34,7 +34,8 @@ fn every_repeat_starts_from_the_same_donated_inputs() {
     let desk = Desk::new();
     desk.write("d.hlo", MULTIPLY_ADD.replace("jit_f", "jit_f, input_output_alias={ {}: (0, {}, may-alias) }"));
     for backend in ["gpu", "cpu"] {
-        desk.gantry(&format!("run d.hlo --backend {backend} --inputs in.npz --outputs out.npz --repeat 3 --verify")).succeeds();
+        desk.gantry(&format!("run d.hlo --backend {backend} --inputs in.npz --outputs out.npz --repeat 3 --verify"))
+            .succeeds();
         assert_eq!(desk.array("out.npz", "f32[2,3]"), matrix(SUM));
     }
 }
@@ -55,7 +56,10 @@ fn a_saved_plan_runs_on_the_kind_of_device_that_it_is_for() {
     let desk = Desk::new();
     for (device, backend, other) in [("webgpu", "gpu", "cpu"), ("cpu", "cpu", "gpu")] {
         desk.gantry(&format!("plan f.hlo --device {device} --save p.json")).succeeds();
-        assert_eq!(desk.gantry("run --plan p.json --inputs in.npz --outputs out.npz --json").json()["backend"], backend);
+        assert_eq!(
+            desk.gantry("run --plan p.json --inputs in.npz --outputs out.npz --json").json()["backend"],
+            backend
+        );
         assert_eq!(desk.array("out.npz", "f32[2,3]"), matrix(SUM));
         desk.gantry(&format!("run --plan p.json --backend {other}")).fails(&[&format!("the plan is for `{device}`")]);
     }

@@ -58,7 +58,8 @@ fn the_first_kernel_that_diverges_is_named_and_extracted() {
 
         let kernel = desk.read("kernel.hlo");
         assert!(kernel.contains("sine(") && !kernel.contains("tanh") && !kernel.contains("while("), "{kernel}");
-        desk.gantry(&format!("run kernel.hlo --inputs kernel.hlo.npz --verify --backend {backend}")).prints(&["passed"]);
+        desk.gantry(&format!("run kernel.hlo --inputs kernel.hlo.npz --verify --backend {backend}"))
+            .prints(&["passed"]);
     }
 }
 

@@ -22,7 +22,8 @@ fn desk_with_site() -> Desk {
 
 impl Server {
     fn start(desk: &Desk, arguments: &str) -> Self {
-        let mut process = desk.command(&format!("view --no-open {arguments}")).env("GANTRY_SITE", "site").spawn().unwrap();
+        let mut process =
+            desk.command(&format!("view --no-open {arguments}")).env("GANTRY_SITE", "site").spawn().unwrap();
         let mut url = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         let server = Self { process, address: url.split('/').nth(2).unwrap_or_default().into() };
