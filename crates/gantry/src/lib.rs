@@ -44,6 +44,7 @@
 mod array;
 #[doc(hidden)]
 pub mod cli;
+mod cpu;
 mod device;
 mod dump;
 mod error;
