@@ -34,10 +34,24 @@ impl Device {
     /// A built-in profile. `cpu` and `lavapipe` assume eight cores.
     pub fn built_in(name: &str) -> Option<Self> {
         Some(match name {
-            "h100" => Self::nvidia(name, 132, 128, 1.98e9, 3352.32e9, 84_942_979_072),
-            "a100" => Self::nvidia(name, 108, 64, 1.41e9, 2039.04e9, 85_100_068_864),
-            "v100" => Self::nvidia(name, 80, 64, 1.53e9, 898.048e9, 16_935_682_048),
-            "p100" => Self::nvidia(name, 56, 64, 1.4805e9, 732.16e9, 17_066_885_120),
+            "h100" => Self::nvidia(name, 132, 128, 1.98e9, 3352.32e9, 84_942_979_072).with_library_rates(
+                Some(989e12),
+                Some(494e12),
+                450e9,
+            ),
+            "a100" => Self::nvidia(name, 108, 64, 1.41e9, 2039.04e9, 85_100_068_864).with_library_rates(
+                Some(312e12),
+                Some(156e12),
+                300e9,
+            ),
+            "v100" => Self::nvidia(name, 80, 64, 1.53e9, 898.048e9, 16_935_682_048).with_library_rates(
+                Some(125e12),
+                None,
+                150e9,
+            ),
+            "p100" => {
+                Self::nvidia(name, 56, 64, 1.4805e9, 732.16e9, 17_066_885_120).with_library_rates(None, None, 80e9)
+            }
             "webgpu" => Self::webgpu(),
             "lavapipe" => Self::lavapipe(8),
             "cpu" => Self::cpu(8),
@@ -54,7 +68,7 @@ impl Device {
             family: Family::Software,
             cores: threads,
             memory_bytes: None,
-            rates: Rates { flops: 80e9 * cores, bandwidth: 20e9 * cores.sqrt(), launch_seconds: 2e-7, measured: false },
+            rates: Rates::assumed(80e9 * cores, 20e9 * cores.sqrt(), 2e-7),
             limits: Limits {
                 binding_bytes: UNLIMITED_BYTES,
                 bindings: 64,
@@ -77,7 +91,7 @@ impl Device {
             family: Family::Software,
             cores,
             memory_bytes: None,
-            rates: Rates { flops: 10e9 * count, bandwidth: 2e9 * count, launch_seconds: 30e-6, measured: false },
+            rates: Rates::assumed(10e9 * count, 2e9 * count, 30e-6),
             limits: Limits {
                 bindings: 32,
                 alignment: 32,
@@ -99,12 +113,16 @@ impl Device {
             family: Family::Hardware,
             cores: 24,
             memory_bytes: None,
-            rates: Rates { flops: 5e12, bandwidth: 250e9, launch_seconds: 8e-6, measured: false },
+            rates: Rates::assumed(5e12, 250e9, 8e-6),
             limits: WEBGPU_LIMITS,
             features: Features { f64: false, i64: false, subgroups: false },
             occupancy: GPU_OCCUPANCY,
             tiles: None,
         }
+    }
+
+    fn with_library_rates(self, tensor_flops: Option<f64>, tf32_flops: Option<f64>, link_bandwidth: f64) -> Self {
+        Self { rates: Rates { tensor_flops, tf32_flops, link_bandwidth: Some(link_bandwidth), ..self.rates }, ..self }
     }
 
     fn nvidia(name: &str, cores: u32, fpus_per_core: u32, hertz: f64, bandwidth: f64, memory_bytes: u64) -> Self {
@@ -114,12 +132,7 @@ impl Device {
             family: Family::Hardware,
             cores,
             memory_bytes: Some(memory_bytes),
-            rates: Rates {
-                flops: 2.0 * f64::from(cores * fpus_per_core) * hertz,
-                bandwidth,
-                launch_seconds: 3e-6,
-                measured: false,
-            },
+            rates: Rates::assumed(2.0 * f64::from(cores * fpus_per_core) * hertz, bandwidth, 3e-6),
             // Bindings and workgroup memory are below CUDA's limits, so that these plans also run under Vulkan.
             limits: Limits {
                 binding_bytes: UNLIMITED_BYTES,

@@ -71,6 +71,9 @@ impl Device {
             ("rates.flops", rates.flops, 1.0, 1e30),
             ("rates.bandwidth", rates.bandwidth, 1.0, 1e30),
             ("rates.launch_seconds", rates.launch_seconds, 0.0, 1e3),
+            ("rates.tensor_flops", rates.tensor_flops.unwrap_or(1.0), 1.0, 1e30),
+            ("rates.tf32_flops", rates.tf32_flops.unwrap_or(1.0), 1.0, 1e30),
+            ("rates.link_bandwidth", rates.link_bandwidth.unwrap_or(1.0), 1.0, 1e30),
             ("tiles.flops", self.tiles.map_or(1.0, |tiles| tiles.flops), 1.0, 1e30),
         ];
         for (field, value, least, most) in speeds {

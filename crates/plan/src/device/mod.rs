@@ -71,6 +71,29 @@ pub struct Rates {
     pub launch_seconds: f64,
     /// Whether these were measured, and not assumed or taken from a data sheet.
     pub measured: bool,
+    /// Of dense 16-bit products on matrix units. This and the next two only cost the library calls in XLA's dumps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tensor_flops: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tf32_flops: Option<f64>,
+    /// In bytes a second, each way between two devices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_bandwidth: Option<f64>,
+}
+
+impl Rates {
+    /// Rates that were not measured, of a device with no matrix units and no peers.
+    pub fn assumed(flops: f64, bandwidth: f64, launch_seconds: f64) -> Self {
+        Self {
+            flops,
+            bandwidth,
+            launch_seconds,
+            measured: false,
+            tensor_flops: None,
+            tf32_flops: None,
+            link_bandwidth: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
