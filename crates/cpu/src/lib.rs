@@ -1,1 +1,43 @@
+//! Gantry's CPU back end: executes a [`Plan`](gantry_plan::Plan) for the `cpu` profile on a pool of threads.
+//!
+//! | Module | Turns |
+//! |---|---|
+//! | `schedule`, `run` | steps into waves of pieces, which the `team` of threads shares out |
+//! | `stage` | a piece of a kernel into loop nests, matrix products, sorts, scans and scatters |
+//! | `tile` | the scalar expressions of a loop nest into operations on cache-sized tiles |
+//! | `simd` | one such operation into the processor's widest vector instructions |
+//!
+//! Every access is checked against the array that it belongs to, once for each tile, so no plan can reach other
+//! memory. That threads do not write what others are using is the plan checker's guarantee.
+//!
+//! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+mod error;
+mod executable;
+mod memory;
+mod run;
+mod schedule;
+#[macro_use]
+mod simd;
+mod stage;
+mod team;
+mod tile;
+
+pub use error::Error;
+pub use executable::{Executable, Observer};
+use gantry_plan::Device;
+pub use memory::zeros;
+pub use simd::VectorSet;
+
+/// This machine's profile, for `threads` threads or as many as may run at once.
+pub fn device(threads: Option<u32>) -> Device {
+    let available = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+    let mut device = Device::cpu(threads.unwrap_or_else(available).max(1));
+    device.occupancy.warp = VectorSet::widest().lanes() as u32;
+    device
+}
+
+/// The name of the vector instructions that kernels use on this machine.
+pub fn vector_set() -> &'static str {
+    VectorSet::widest().name()
+}

@@ -1,0 +1,338 @@
+//! Running a nest: its loops, and one operation after another on the current tile.
+//!
+//! Invariants, which `assemble` establishes from a validated kernel: an operation's operands have been set, for a tile
+//! at least as large as the current one, and have the element sizes that its routine takes; and a register holds the
+//! largest tile. Views of arrays are made only here, after checking the whole tile against the array.
+#![allow(unsafe_code)]
+
+use super::Frame;
+use super::graph::{Affine, Source};
+use super::tiling::Tile;
+use crate::simd::moves::{self, Array, Window};
+use crate::simd::{CHUNK, View, fold, lanewise};
+
+/// A position in the frame's views.
+type Slot = usize;
+/// Rows and lanes.
+type Counts = (usize, usize);
+
+pub struct Nest {
+    /// From the outermost to the innermost.
+    pub(super) ops: Vec<Op>,
+    /// They run whenever the loops from `parallel` on have ended.
+    pub(super) finishes: Vec<Op>,
+    pub(super) loops: Vec<Loop>,
+    pub(super) parallel: usize,
+    pub(super) tile: Tile,
+    pub(super) views: usize,
+    pub(super) register_bytes: usize,
+}
+
+pub(super) struct Loop {
+    pub axis: usize,
+    pub step: i64,
+    /// The longest range that it may be given.
+    pub most: i64,
+    /// The first operation inside it.
+    pub first: usize,
+}
+
+/// A combiner or comparator.
+pub struct Combiner {
+    pub(super) ops: Vec<Op>,
+    /// With their element sizes.
+    pub(super) parameters: Vec<(Slot, usize)>,
+    pub(super) results: Vec<(Slot, usize, moves::Routine)>,
+    pub(super) lanes: usize,
+    pub(super) views: usize,
+    pub(super) register_bytes: usize,
+}
+
+pub(super) enum Op {
+    Constant {
+        slot: Slot,
+        lanes: Box<Replicated>,
+    },
+    Ramp {
+        out: Register,
+        affine: Affine,
+        strides: [i32; 2],
+        fill: lanewise::Ramp,
+    },
+    /// Leaves the tile where it lies, if it can.
+    Load {
+        out: Register,
+        from: Address,
+        fetch: moves::Routine,
+    },
+    Apply {
+        out: Register,
+        operands: [Slot; 3],
+        direct: Option<Box<Direct>>,
+        routine: lanewise::Routine,
+    },
+    Store {
+        value: Slot,
+        to: Address,
+        by_row: bool,
+        by_lane: bool,
+        put: moves::Routine,
+    },
+    Fold {
+        sums: Slot,
+        inputs: [Slot; 2],
+        routine: fold::Routine,
+    },
+    Finish {
+        sums: Slot,
+        routine: unsafe fn(&View, usize),
+    },
+    /// Folds into a whole tile of accumulators.
+    Combine {
+        sums: Vec<Slot>,
+        inputs: Vec<Slot>,
+        combiner: Box<Combiner>,
+    },
+    /// Folds such a tile's rows, or lanes, or both, by halves.
+    Collapse {
+        sums: Vec<Slot>,
+        rows: bool,
+        lanes: bool,
+        combiner: Box<Combiner>,
+    },
+}
+
+#[repr(align(64))]
+pub(super) struct Replicated([u64; CHUNK]);
+
+impl Replicated {
+    pub fn new(size: usize, bits: u64) -> Self {
+        Self([if size == 8 { bits } else { u64::from(bits as u32) * 0x1_0000_0001 }; CHUNK])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Register {
+    pub slot: Slot,
+    pub offset: usize,
+    /// As in a [`View`].
+    pub row: isize,
+    pub lane: usize,
+}
+
+impl Register {
+    #[inline(always)]
+    fn open(&self, frame: &Frame<'_>, (rows, lanes): Counts) -> (View, Counts) {
+        let view = View { at: frame.registers.start.wrapping_add(self.offset), row: self.row, lane: self.lane };
+        (view, (if self.row == 0 { 1 } else { rows }, if self.lane == 0 { 1 } else { lanes }))
+    }
+}
+
+pub(super) struct Address {
+    pub source: Source,
+    pub size: usize,
+    pub affine: Affine,
+    /// The strides of the tile's sides.
+    pub row: i64,
+    pub lane: i64,
+    pub extra: Option<Slot>,
+}
+
+impl Address {
+    /// The current tile's window, and the offsets to add to it unless they are all alike.
+    #[inline(always)]
+    unsafe fn window(&self, frame: &Frame<'_>, (rows, lanes): Counts, writing: bool) -> (Window, Option<View>) {
+        let mut first = self.affine.offset;
+        for &(axis, stride) in &self.affine.strides {
+            let origin = if let Source::Scratch(_) = self.source { frame.region[axis].start } else { 0 };
+            first = first.wrapping_add(stride.wrapping_mul(frame.position[axis] - origin));
+        }
+        let mut offsets = self.extra.map(|extra| frame.views[extra]);
+        if let Some(same) = offsets.take_if(|offsets| offsets.lane == 0 && (offsets.row == 0 || rows == 1)) {
+            first = first.wrapping_add(unsafe { same.read::<i32>(0) }.into());
+        }
+        let array = frame.array(&self.source, self.size, writing);
+        (Window { array, first, row: self.row, lane: self.lane, rows, lanes }, offsets)
+    }
+}
+
+/// Where a value is stored, so that it can be computed there.
+pub(super) struct Direct {
+    pub to: Address,
+    /// Whether nothing is read after it.
+    pub is_last: bool,
+    /// Whether the nest loads from the same array.
+    pub is_loaded: bool,
+}
+
+impl Direct {
+    #[inline(always)]
+    unsafe fn view(&self, frame: &Frame<'_>, counts: Counts) -> Option<View> {
+        let overwrites = self.is_loaded || (frame.binding.in_place && matches!(self.to.source, Source::Argument(_)));
+        if counts.1 < CHUNK || (overwrites && !(self.is_last && counts.1.is_multiple_of(CHUNK))) {
+            return None;
+        }
+        unsafe { self.to.window(frame, counts, true) }.0.view(self.to.size)
+    }
+}
+
+impl Nest {
+    /// Runs over the frame's region.
+    pub fn run(&self, frame: &mut Frame<'_>) {
+        assert!(self.views <= frame.views.len() && self.register_bytes <= frame.registers.count);
+        for step in &self.loops {
+            let range = &frame.region[step.axis];
+            assert!((1..=step.most).contains(&(range.end - range.start)));
+            frame.position[step.axis] = range.start;
+        }
+        let counts = |frame: &Frame<'_>| {
+            let [rows, lanes] = [self.tile.rows, self.tile.lanes].map(|side| {
+                side.axis.map_or(1, |axis| side.size.min((frame.region[axis].end - frame.position[axis]) as usize))
+            });
+            (rows, lanes)
+        };
+        let mut first = 0;
+        loop {
+            // SAFETY: here and below, by the module's invariants and the assertions above.
+            unsafe { execute(&self.ops[first..], counts(frame), frame) };
+            let mut depth = self.loops.len();
+            first = loop {
+                if depth == self.parallel && !self.finishes.is_empty() {
+                    unsafe { execute(&self.finishes, counts(frame), frame) };
+                }
+                let Some(Loop { axis, step, first, .. }) = self.loops[..depth].last() else { return };
+                frame.position[*axis] += step;
+                if frame.position[*axis] < frame.region[*axis].end {
+                    break *first;
+                }
+                frame.position[*axis] = frame.region[*axis].start;
+                depth -= 1;
+            };
+        }
+    }
+}
+
+unsafe fn execute(ops: &[Op], counts: Counts, frame: &mut Frame<'_>) {
+    for op in ops {
+        unsafe {
+            match op {
+                Op::Apply { out, operands: [a, b, c], direct, routine } => {
+                    let (register, (rows, lanes)) = out.open(frame, counts);
+                    let view = direct.as_ref().and_then(|direct| direct.view(frame, (rows, lanes))).unwrap_or(register);
+                    routine(&view, &frame.views[*a], &frame.views[*b], &frame.views[*c], rows, lanes);
+                    frame.views[out.slot] = view;
+                }
+                Op::Load { out, from, fetch } => {
+                    let (register, counts) = out.open(frame, counts);
+                    let (window, offsets) = from.window(frame, counts, false);
+                    let chunks = Window { lanes: window.lanes.max(CHUNK), ..window };
+                    frame.views[out.slot] = chunks.view(from.size).filter(|_| offsets.is_none()).unwrap_or_else(|| {
+                        fetch(&register, &window, offsets.as_ref());
+                        register
+                    });
+                }
+                Op::Store { value, to, by_row, by_lane, put } => {
+                    let counts = (if *by_row { counts.0 } else { 1 }, if *by_lane { counts.1 } else { 1 });
+                    let (value, (window, offsets)) = (frame.views[*value], to.window(frame, counts, true));
+                    let is_there = |view: View| offsets.is_none() && view.at == value.at && view.row == value.row;
+                    if !window.view(to.size).is_some_and(is_there) {
+                        put(&value, &window, offsets.as_ref());
+                    }
+                }
+                Op::Constant { slot, lanes } => {
+                    frame.views[*slot] = View { at: lanes.0.as_ptr().cast_mut().cast(), row: 0, lane: 0 };
+                }
+                Op::Ramp { out, affine, strides: [row, lane], fill } => {
+                    let terms = affine.strides.iter().map(|&(axis, stride)| stride.wrapping_mul(frame.position[axis]));
+                    let (view, (rows, lanes)) = out.open(frame, counts);
+                    fill(&view, terms.fold(affine.offset, i64::wrapping_add) as i32, *row, *lane, rows, lanes);
+                    frame.views[out.slot] = view;
+                }
+                Op::Fold { sums, inputs: [a, b], routine } => {
+                    routine(&frame.views[*sums], &frame.views[*a], &frame.views[*b], counts.0, counts.1);
+                }
+                Op::Finish { sums, routine } => {
+                    let sums = &frame.views[*sums];
+                    routine(sums, if sums.row == 0 { 1 } else { counts.0 });
+                }
+                Op::Combine { sums, inputs, combiner } => combiner.fold(frame, sums, inputs, (0, 0), counts),
+                Op::Collapse { sums, rows, lanes, combiner } => combiner.collapse(frame, sums, (*rows, *lanes), counts),
+            }
+        }
+    }
+}
+
+impl Combiner {
+    /// Calls the function on `lanes` adjacent elements from each of some offsets of the scratch, and stores its results
+    /// at others.
+    pub fn call(
+        &self,
+        frame: &mut Frame<'_>,
+        parameter: impl Fn(usize) -> usize,
+        result: impl Fn(usize) -> usize,
+        lanes: usize,
+    ) {
+        assert!(self.views <= frame.views.len() && self.register_bytes <= frame.registers.count);
+        assert!((1..=self.lanes).contains(&lanes));
+        let scratch = frame.scratch;
+        let view = |offset: usize, size: usize| {
+            assert!(offset <= scratch.count && lanes * size <= scratch.count - offset && offset.is_multiple_of(size));
+            View { at: scratch.start.wrapping_add(offset), row: 0, lane: size }
+        };
+        for (position, &(slot, size)) in self.parameters.iter().enumerate() {
+            frame.views[slot] = view(parameter(position), size);
+        }
+        // SAFETY: the views are inside the scratch, which has slack for the rest of a chunk.
+        unsafe { self.run(frame, |_, position| view(result(position), self.results[position].1), (1, lanes)) }
+    }
+
+    /// Stores exactly `counts`, so that an accumulator never takes in a lane twice.
+    unsafe fn run(&self, frame: &mut Frame<'_>, target: impl Fn(&Frame<'_>, usize) -> View, (rows, lanes): Counts) {
+        unsafe { execute(&self.ops, (rows, lanes), frame) };
+        for (position, &(slot, size, put)) in self.results.iter().enumerate() {
+            let target = target(frame, position);
+            let row = target.row as usize >> size.trailing_zeros();
+            let array = Array { start: target.at, elements: (rows - 1) * row + lanes };
+            unsafe {
+                put(&frame.views[slot], &Window { array, first: 0, row: row as i64, lane: 1, rows, lanes }, None)
+            };
+        }
+    }
+
+    /// Folds `inputs`, from a row and lane on, into `sums`.
+    unsafe fn fold(&self, frame: &mut Frame<'_>, sums: &[Slot], inputs: &[Slot], (row, lane): Counts, counts: Counts) {
+        let (left, right) = self.parameters.split_at(sums.len());
+        for ((&sum, &input), (left, right)) in sums.iter().zip(inputs).zip(left.iter().zip(right)) {
+            (frame.views[left.0], frame.views[right.0]) = (frame.views[sum], frame.views[input].from(row, lane));
+        }
+        unsafe { self.run(frame, |frame, position| frame.views[sums[position]], counts) }
+    }
+
+    unsafe fn collapse(
+        &self,
+        frame: &mut Frame<'_>,
+        sums: &[Slot],
+        sides: (bool, bool),
+        (mut rows, mut lanes): Counts,
+    ) {
+        while sides.0 && rows > 1 {
+            unsafe { self.fold(frame, sums, sums, (rows.div_ceil(2), 0), (rows / 2, lanes)) };
+            rows = rows.div_ceil(2);
+        }
+        while sides.1 && lanes > 1 {
+            unsafe { self.fold(frame, sums, sums, (0, lanes.div_ceil(2)), (rows, lanes / 2)) };
+            lanes = lanes.div_ceil(2);
+        }
+        for &slot in sums {
+            let view = frame.views[slot];
+            for first in (0..rows).filter(|_| sides.1).map(|row| view.from(row, 0)) {
+                (1..CHUNK).for_each(|lane| unsafe { first.from(0, lane).at.copy_from(first.at, view.lane) });
+            }
+            frame.views[slot] = View {
+                at: view.at,
+                row: if sides.0 { 0 } else { view.row },
+                lane: if sides.1 { 0 } else { view.lane },
+            };
+        }
+    }
+}

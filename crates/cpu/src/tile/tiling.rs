@@ -1,0 +1,222 @@
+//! Choosing a nest's tile: which axes are its rows and lanes, and how many of each.
+
+use gantry_plan::kernel::{Axes, Binary, Unary};
+
+use super::graph::{Access, Id, Kind, Value};
+use super::{Reduction, Sink};
+use crate::simd::CHUNK;
+use crate::simd::lanewise::Function;
+
+/// What the values that are live together may take of the first-level cache.
+const CACHE_BYTES: usize = 24 << 10;
+/// Only this many axes are tried in pairs.
+const MOST_CANDIDATES: usize = 6;
+/// Costs are in cycles, roughly. This is that of starting an operation.
+const DISPATCH: f64 = 15.0;
+
+/// One side of a tile.
+#[derive(Clone, Copy, Debug)]
+pub struct Side {
+    pub axis: Option<usize>,
+    pub size: usize,
+}
+
+impl Side {
+    const NONE: Self = Self { axis: None, size: 1 };
+
+    pub fn is_in(self, axes: Axes) -> bool {
+        self.axis.is_some_and(|axis| axes.contains(axis))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub rows: Side,
+    pub lanes: Side,
+}
+
+impl Tile {
+    pub fn step(&self, axis: usize) -> usize {
+        [self.rows, self.lanes].iter().find(|side| side.axis == Some(axis)).map_or(1, |side| side.size)
+    }
+}
+
+/// A loop nest before it is tiled.
+pub struct Loops<'a> {
+    pub values: &'a [Value],
+    /// The live values.
+    pub order: &'a [Id],
+    pub sinks: &'a [Sink],
+    pub reductions: &'a [Reduction<'a>],
+    pub extents: &'a [u64],
+    pub across: Axes,
+    /// They are inside the others.
+    pub along: Axes,
+    /// The axes whose points may be computed together.
+    pub tileable: Axes,
+}
+
+impl Loops<'_> {
+    /// Outermost first.
+    pub fn axes(&self) -> impl Iterator<Item = usize> {
+        self.across.iter().chain(self.along.iter())
+    }
+
+    /// How many loops a value that depends on `axes` is inside. A loop of one trip holds nothing in.
+    pub fn depth(&self, tile: &Tile, axes: Axes) -> usize {
+        let matters = |&(_, axis): &(usize, usize)| axes.contains(axis) && self.extents[axis] > tile.step(axis) as u64;
+        self.axes().enumerate().filter(matters).last().map_or(0, |(position, _)| position + 1)
+    }
+
+    pub fn choose(&self) -> Tile {
+        let (candidates, budget) = (self.candidates(), self.budget());
+        let mut best = (f64::INFINITY, Tile { rows: Side::NONE, lanes: Side::NONE });
+        for &lane in &candidates {
+            let mut widths =
+                [budget, budget / 4, 4 * CHUNK, 2 * CHUNK].map(|most| self.side(lane, most, CHUNK).size).to_vec();
+            widths.dedup();
+            for lanes in widths.into_iter().map(|size| Side { axis: Some(lane), size }) {
+                let most = (budget / lanes.size.next_multiple_of(CHUNK)).max(1);
+                let others = candidates.iter().filter(|&&row| row != lane && most > 1);
+                for rows in others.map(|&row| self.side(row, most, most.min(8))).chain([Side::NONE]) {
+                    let cost = self.cost(&Tile { rows, lanes });
+                    if cost < best.0 {
+                        best = (cost, Tile { rows, lanes });
+                    }
+                }
+            }
+        }
+        best.1
+    }
+
+    /// Cuts an axis into even tiles of at most about `most`, a multiple of `unit`.
+    fn side(&self, axis: usize, most: usize, unit: usize) -> Side {
+        let extent = self.extents[axis] as usize;
+        Side { axis: Some(axis), size: extent.div_ceil(extent.div_ceil(most)).next_multiple_of(unit).min(extent) }
+    }
+
+    /// The minor axes first, then by how likely each is to make a good side.
+    fn candidates(&self) -> Vec<usize> {
+        let mut axes: Vec<usize> =
+            self.axes().filter(|&axis| self.tileable.contains(axis) && self.extents[axis] > 1).collect();
+        axes.reverse();
+        if axes.len() > MOST_CANDIDATES {
+            let loads = self
+                .order
+                .iter()
+                .filter_map(|&id| if let Kind::Load(access) = &self.values[id].kind { Some(access) } else { None });
+            let accesses: Vec<&Access> = loads.chain(self.sinks.iter().map(|sink| &sink.access)).collect();
+            let adjacent = |axis| accesses.iter().any(|access| access.affine.stride(Some(axis)) == 1);
+            axes.sort_by_key(|&axis| std::cmp::Reverse((adjacent(axis), self.extents[axis])));
+            axes.truncate(MOST_CANDIDATES);
+        }
+        axes
+    }
+
+    /// The points of a tile whose live values fit the cache.
+    fn budget(&self) -> usize {
+        let varying = || self.order.iter().rev().filter(|&&id| !self.values[id].axes.is_empty());
+        let mut live = vec![false; self.values.len()];
+        let (mut bytes, mut most) = (0, 1);
+        for &id in varying() {
+            // A value that nothing later uses is stored or reduced, so it lives to the end.
+            let ends_here = std::mem::take(&mut live[id]);
+            bytes += if ends_here { 0 } else { self.values[id].size };
+            for &operand in self.values[id].kind.operands() {
+                if !self.values[operand].axes.is_empty() && !std::mem::replace(&mut live[operand], true) {
+                    bytes += self.values[operand].size;
+                }
+            }
+            most = most.max(bytes);
+            bytes -= if ends_here { self.values[id].size } else { 0 };
+        }
+        let accumulators: usize =
+            self.reductions.iter().filter(|fold| fold.routines.is_none()).map(|fold| 16 * fold.inputs.len()).sum();
+        1 << (CACHE_BYTES / (most + accumulators)).clamp(256, 4096).ilog2()
+    }
+
+    fn cost(&self, tile: &Tile) -> f64 {
+        let trips = |axis: usize| self.extents[axis].div_ceil(tile.step(axis) as u64) as f64;
+        let mut runs = vec![1.0];
+        self.axes().for_each(|axis| runs.push(runs[runs.len() - 1] * trips(axis)));
+        let count = |side: Side, axes: Axes| match side.axis {
+            Some(axis) if axes.contains(axis) => self.extents[axis] as f64 / trips(axis),
+            _ => 1.0,
+        };
+        let shape = |axes: Axes| (count(tile.rows, axes), count(tile.lanes, axes));
+        let operation = |(rows, lanes): (f64, f64), per_chunk: f64| DISPATCH + rows * (3.0 + chunks(lanes) * per_chunk);
+        let (inner, outer) = (runs[runs.len() - 1], runs[self.across.iter().count()]);
+        let mut cost = 0.0;
+        for value in self.order.iter().map(|&id| &self.values[id]) {
+            cost += runs[self.depth(tile, value.axes)]
+                * match &value.kind {
+                    Kind::Load(access) => self.moving(tile, access, value.size, shape(value.axes)),
+                    Kind::Apply(function, _) => operation(shape(value.axes), weight(*function)),
+                    Kind::Ramp(_) => operation(shape(value.axes), 2.0),
+                    Kind::Constant(_) | Kind::Given(_) => 0.0,
+                };
+        }
+        for sink in self.sinks {
+            let axes = if self.reductions.is_empty() { self.across | self.along } else { self.across };
+            let runs = if self.reductions.is_empty() { inner } else { outer };
+            cost += runs * 1.5 * self.moving(tile, &sink.access, self.values[sink.value].size, shape(axes));
+        }
+        let (whole, meets) = (shape(self.across | self.along), tile.lanes.is_in(self.along));
+        for reduction in self.reductions {
+            cost += match (reduction.routines, reduction.combiner) {
+                (None, Some(combiner)) => {
+                    let halvings =
+                        [tile.rows, tile.lanes].map(|side| if side.is_in(self.along) { side.size.ilog2() } else { 0 });
+                    let finish = 2.0 * operation(whole, 2.0)
+                        + f64::from(halvings[0]) * DISPATCH
+                        + f64::from(halvings[1]) * operation((shape(self.across).0, 1.0), 2.0);
+                    combiner.nodes.len() as f64 * (inner * operation(whole, 2.0) + outer * finish)
+                }
+                _ if meets => inner * (operation(whole, 1.0) + 8.0 * whole.0) + outer * 15.0 * shape(self.across).0,
+                _ => inner * (operation(whole, 1.0) + 3.0 * shape(self.across).0 * chunks(whole.1)),
+            };
+        }
+        cost
+    }
+
+    /// Of a load or a store.
+    fn moving(&self, tile: &Tile, access: &Access, size: usize, (rows, lanes): (f64, f64)) -> f64 {
+        let (row, lane) = (access.affine.stride(tile.rows.axis), access.affine.stride(tile.lanes.axis));
+        let extra = access.extra.map_or(Axes::NONE, |extra| self.values[extra].axes);
+        let transposed = row == 1 && size == 4 && rows >= 4.0 && lanes >= 4.0;
+        let work = match lane {
+            _ if tile.lanes.is_in(extra) => 2.5 * lanes,
+            1 if tile.rows.is_in(extra) => 10.0 + 2.0 * chunks(lanes),
+            1 => chunks(lanes),
+            _ if transposed => 0.6 * lanes,
+            2 | -1 => 10.0 + 0.5 * lanes,
+            _ => 6.0 + 1.2 * lanes,
+        };
+        // Each run of adjacent elements starts with cache misses that the hardware could not foresee.
+        let near = |stride: i64, count: f64| stride.unsigned_abs() as f64 <= count + CHUNK as f64;
+        let runs = match (near(lane, 0.0), near(row, 0.0)) {
+            (true, _) if near(row, lanes * lane.unsigned_abs() as f64) => 1.0,
+            (true, _) => rows,
+            (false, true) if near(lane, rows) => 1.0,
+            (false, true) => lanes,
+            (false, false) => rows * lanes,
+        };
+        let reach: f64 =
+            access.affine.strides.iter().map(|&(axis, stride)| self.extents[axis] as f64 * stride.abs() as f64).sum();
+        DISPATCH + rows * work + runs * if reach * size as f64 > 256e3 { 40.0 } else { 2.0 }
+    }
+}
+
+fn chunks(lanes: f64) -> f64 {
+    (lanes / CHUNK as f64).ceil()
+}
+
+/// For one chunk.
+fn weight(function: Function) -> f64 {
+    match function {
+        Function::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, _) => 50.0,
+        Function::Unary(Unary::Abs | Unary::Negate | Unary::Not | Unary::Convert, ..) => 2.0,
+        Function::Unary(..) | Function::Binary(Binary::Divide, _) | Function::Quotient => 12.0,
+        _ => 2.0,
+    }
+}
