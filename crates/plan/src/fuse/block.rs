@@ -3,12 +3,12 @@
 use gantry_hlo::{InstructionRef, Literal, Op};
 use rustc_hash::FxHashSet;
 
-use super::draft::{Draft, Job, loaded, written};
+use super::draft::{Draft, Job, loaded, value_in, written};
 use super::materialise::{self, Choice};
 use super::{Fuser, axes, refusals};
 use crate::Fusion;
 use crate::device::{DeviceKind, Family};
-use crate::graph::{ArrayId, Graph, ItemId, Kind};
+use crate::graph::{ArrayId, Graph, Item, ItemId, Kind};
 use crate::kernel::{Memory, Node};
 use crate::lower::{Emitter, Lowered};
 use crate::program::{Block, Refusal, Source, Unfused, ValueId};
@@ -49,7 +49,7 @@ impl<'m> Fuser<'m> {
         }
         let results: Vec<ValueId> = scope.results.iter().map(|&result| lowering.claim(graph, result)).collect();
 
-        let mut jobs = lowering.jobs;
+        let mut jobs = without_unused(lowering.jobs, &results);
         let replaced = scope
             .reusable
             .iter()
@@ -59,6 +59,7 @@ impl<'m> Fuser<'m> {
             jobs = self.join_vertically(jobs, &results);
             jobs = jobs.into_iter().flat_map(|job| self.reshape(job)).collect();
             if self.device.kind != DeviceKind::Cpu {
+                jobs = self.copy_counters(jobs, &results, &replaced);
                 jobs = self.join_horizontally(jobs, &results, &replaced);
             }
         }
@@ -86,12 +87,11 @@ impl<'m> Lowering<'_, 'm> {
                         Some(self.fuser.value_for(graph, array, Source::Constant(Some(nothing))));
                 }
             }
-            Kind::Light => match (choices[item.outputs[0].index()], item.op) {
-                (Choice::Inline, _) => {}
-                (Choice::InPlace, _) => self.update(graph, id),
-                (Choice::Pieces, Op::Concatenate { dim }) => self.concatenate(graph, id, *dim),
-                (Choice::Stored(reason), _) => self.store(graph, item.outputs[0], reason),
-                (Choice::Pieces, _) => unreachable!("only a concatenation has pieces"),
+            Kind::Light => match choices[item.outputs[0].index()] {
+                Choice::Inline => {}
+                Choice::InPlace => self.update(graph, id),
+                Choice::Pieces(seams) => self.store_in_pieces(graph, item.outputs[0], &graph.items[seams]),
+                Choice::Stored(reason) => self.store(graph, item.outputs[0], reason),
             },
             Kind::Heavy if matches!(item.op, Op::Scatter { .. }) => self.update(graph, id),
             Kind::Heavy | Kind::Attention(_) => {
@@ -129,10 +129,11 @@ impl<'m> Lowering<'_, 'm> {
     /// The value that holds an array, which is put in memory now if it was to be inlined.
     pub fn in_memory(&mut self, graph: &Graph<'m>, array: ArrayId) -> ValueId {
         let array = graph.unreshaped(array);
-        if self.stored[array.index()].is_none() {
-            self.store(graph, array, Some(Unfused::InPlace));
-        }
-        self.stored[array.index()].expect("it was just stored")
+        self.stored[array.index()].unwrap_or_else(|| {
+            let value = self.write(graph, array, Some(Unfused::InPlace));
+            self.stored[array.index()] = Some(value).filter(|_| !graph.is_filled(array));
+            value
+        })
     }
 
     /// A value for a result, a loop's state or an update to have for itself.
@@ -157,15 +158,16 @@ impl<'m> Lowering<'_, 'm> {
         copy
     }
 
-    fn concatenate(&mut self, graph: &Graph<'m>, id: ItemId, dim: usize) {
-        let item = &graph.items[id];
-        let (value, mut start) = (self.fresh(graph, item.outputs[0]), 0);
-        for &operand in item.operands.iter().filter(|&&operand| graph.shape(operand).elements() > 0) {
-            let draft = self.draft(graph, item.at, |emitter| emitter.piece(item, operand, dim, start, value));
+    fn store_in_pieces(&mut self, graph: &Graph<'m>, array: ArrayId, concatenation: &Item) {
+        let Op::Concatenate { dim } = *concatenation.op else { unreachable!("only a concatenation has seams") };
+        let (value, mut start) = (self.fresh(graph, array), 0);
+        for &operand in concatenation.operands.iter().filter(|&&operand| graph.shape(operand).elements() > 0) {
+            let draft =
+                self.draft(graph, graph.maker(array).at, |emitter| emitter.piece(array, operand, dim, start, value));
             self.jobs.push(Job::Kernel(draft));
             start += graph.shape(operand).dims[dim];
         }
-        self.bind(&item.outputs, &[value]);
+        self.bind(&[array], &[value]);
     }
 
     /// A scatter, or a slice update in place.
@@ -266,4 +268,27 @@ impl<'m> Lowering<'_, 'm> {
         }
         best.1
     }
+}
+
+/// Drops the stores that nothing loads, such as an argsort's keys, and the kernels that are left with none.
+fn without_unused(jobs: Vec<Job>, results: &[ValueId]) -> Vec<Job> {
+    let (mut needed, mut kept): (FxHashSet<ValueId>, _) = (results.iter().copied().collect(), Vec::new());
+    for mut job in jobs.into_iter().rev() {
+        let is_needed = job.writes().iter().any(|value| needed.contains(value));
+        match &mut job {
+            Job::Kernel(_) if !is_needed => continue,
+            Job::Kernel(draft) => {
+                let stage = &mut draft.parts[0].stages[0];
+                if stage.stores.len() > 1 {
+                    stage.stores.retain(|store| needed.contains(&value_in(store.memory)));
+                    stage.remove_dead();
+                }
+            }
+            Job::Fixed(..) => {}
+        }
+        needed.extend(job.reads());
+        kept.push(job);
+    }
+    kept.reverse();
+    kept
 }

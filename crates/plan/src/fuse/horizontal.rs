@@ -24,15 +24,7 @@ impl Fuser<'_> {
         results: &[ValueId],
         replaced: &FxHashMap<ValueId, ValueId>,
     ) -> Vec<Job> {
-        let (mut jobs, results) = (Jobs::new(jobs), results.iter().copied().collect());
-        let overwritten: Vec<Vec<ValueId>> = (0..jobs.count())
-            .map(|job| {
-                let updated = jobs.draft(job).into_iter().flat_map(|draft| &draft.updates).map(|&(old, _)| old);
-                jobs.writes[job].iter().filter_map(|value| replaced.get(value).copied()).chain(updated).collect()
-            })
-            .collect();
-        self.assign_levels(&mut jobs, &results, &overwritten);
-
+        let (mut jobs, overwritten) = self.levelled(jobs, results, replaced);
         // Where a reader of the old value is not earlier, joining could turn an order that avoids a copy into a cycle.
         let comes_last = |jobs: &Jobs, job: usize| {
             overwritten[job]
@@ -41,7 +33,7 @@ impl Fuser<'_> {
                 .all(|reader| reader == job || jobs.levels[reader] < jobs.levels[job])
         };
         let mut candidates: Vec<usize> = (0..jobs.count())
-            .filter(|&job| jobs.draft(job).is_some_and(|draft| self.is_short(draft)) && comes_last(&jobs, job))
+            .filter(|&job| jobs.draft(job).is_some_and(is_tiled_freely) && comes_last(&jobs, job))
             .collect();
         candidates.sort_by_key(|&job| jobs.levels[job]);
         let levels = jobs.levels.clone();
@@ -49,12 +41,30 @@ impl Fuser<'_> {
             let mut open: Vec<usize> = Vec::new();
             for &job in level {
                 match open.iter().rev().take(MOST_OPEN).find(|&&launch| self.fit_together(&jobs, launch, job)) {
-                    Some(&launch) => _ = jobs.join(launch, job, side_by_side),
+                    Some(&launch) => _ = jobs.join(launch, job, |a, b| self.side_by_side(a, b)),
                     None => open.push(job),
                 }
             }
         }
         jobs.into_ordered()
+    }
+
+    /// The jobs with their levels, and the values that each overwrites.
+    pub(super) fn levelled(
+        &self,
+        jobs: Vec<Job>,
+        results: &[ValueId],
+        replaced: &FxHashMap<ValueId, ValueId>,
+    ) -> (Jobs, Vec<Vec<ValueId>>) {
+        let (mut jobs, results) = (Jobs::new(jobs), results.iter().copied().collect());
+        let overwritten: Vec<Vec<ValueId>> = (0..jobs.count())
+            .map(|job| {
+                let updated = jobs.draft(job).into_iter().flat_map(|draft| &draft.updates).map(|&(old, _)| old);
+                jobs.writes[job].iter().filter_map(|value| replaced.get(value).copied()).chain(updated).collect()
+            })
+            .collect();
+        self.assign_levels(&mut jobs, &results, &overwritten);
+        (jobs, overwritten)
     }
 
     /// A job that frees as much as it takes goes as early as it can, and any other as late.
@@ -100,11 +110,25 @@ impl Fuser<'_> {
         }
     }
 
-    fn is_short(&self, draft: &Draft) -> bool {
-        draft
-            .stages()
-            .all(|stage| matches!(stage.operation, Operation::Map | Operation::Reduce(_) | Operation::Contract { .. }))
-            && self.demand(&draft.parts[0]).busy_seconds < LONGEST_IN_LAUNCHES * self.device.rates.launch_seconds
+    /// Whether saving a launch makes up for a longer shader. A scalar's step lengthens none by much.
+    fn is_worth_joining(&self, a: &Draft, b: &Draft) -> bool {
+        let longest = LONGEST_IN_LAUNCHES * self.device.rates.launch_seconds;
+        let is_short = |draft: &Draft| draft.parts.iter().all(|part| self.demand(part).busy_seconds < longest);
+        let is_scalar = |draft: &Draft| {
+            draft.is_map()
+                && draft.stages().all(|stage| stage.across.is_empty())
+                && draft.parts.iter().all(|part| part.rows.is_empty())
+        };
+        is_scalar(a) || is_scalar(b) || (is_short(a) && is_short(b))
+    }
+
+    /// The launch is named after its longest part.
+    fn side_by_side(&self, mut launch: Draft, mut other: Draft) -> Draft {
+        let longest = |draft: &Draft| draft.parts.iter().map(|part| self.demand(part).busy_seconds).fold(0.0, f64::max);
+        let is_principal = longest(&other) > longest(&launch);
+        launch.parts.append(&mut other.parts);
+        launch.absorb(other, is_principal);
+        launch
     }
 
     fn fit_together(&self, jobs: &Jobs, launch: usize, job: usize) -> bool {
@@ -121,12 +145,12 @@ impl Fuser<'_> {
             && local_bytes <= self.device.limits.local_bytes / 2
             && distinct(updated.iter()).len() == updated.len()
             && self.can_bind(bound.filter(|value| !updated.contains(value)))
+            && self.is_worth_joining(a, b)
     }
 }
 
-fn side_by_side(mut launch: Draft, mut other: Draft) -> Draft {
-    let is_principal = launch.is_map() && !other.is_map();
-    launch.parts.append(&mut other.parts);
-    launch.absorb(other, is_principal);
-    launch
+fn is_tiled_freely(draft: &Draft) -> bool {
+    draft
+        .stages()
+        .all(|stage| matches!(stage.operation, Operation::Map | Operation::Reduce(_) | Operation::Contract { .. }))
 }

@@ -1,6 +1,6 @@
 //! From a simplified module to a [`Program`] of kernels.
 //!
-//! Each block goes through the same steps. `attention` finds its pattern. `materialise` chooses the arrays that go to
+//! Each block goes through the same steps. `attention` finds its pattern. `demand` and `materialise` choose the arrays that go to
 //! memory, and `block` lowers each to a stage that computes all others inline. `vertical` then joins stages that share
 //! points or rows, `split` reshapes those that would leave the device idle, and `horizontal` puts small independent
 //! kernels in one launch. `tasks` numbers their arguments.
@@ -9,6 +9,8 @@ mod attention;
 mod axes;
 mod block;
 mod control;
+mod counter;
+mod demand;
 mod digits;
 mod draft;
 mod horizontal;

@@ -3,7 +3,7 @@
 use gantry_hlo::{ArrayShape, ComputationId, Instruction, InstructionRef, Module, Op, Shape};
 
 use super::{Array, ArrayId, Graph, Item, ItemId, Kind, Loop, State, classify};
-use crate::simplify::{constant_integer, trip_count};
+use crate::simplify::trips_of;
 
 /// The graph of the entry computation, with what it does not need marked dead.
 pub fn build(module: &Module) -> Graph<'_> {
@@ -90,7 +90,13 @@ impl<'m> Graph<'m> {
                 operands[..shapes.len()].to_vec()
             }
             op => {
-                let kind = classify::kind(module, op, &inputs, &shapes);
+                let kind = classify::kind(
+                    module,
+                    op,
+                    &inputs,
+                    &shapes,
+                    operands.first().is_some_and(|&first| self.is_filled(first)),
+                );
                 self.add(at, op, operands, shapes, kind)
             }
         }
@@ -105,11 +111,7 @@ impl<'m> Graph<'m> {
         body: ComputationId,
     ) -> Vec<ArrayId> {
         let (instruction, outer) = (&module[at], &module.computations[at.computation]);
-        let tuple = &outer[instruction.operands[0]];
-        let start = |position: usize| {
-            constant_integer(&outer[*tuple.operands.get(position).filter(|_| tuple.op == Op::Tuple)?])
-        };
-        let trip_count = trip_count(&module.computations[condition], &module.computations[body], start);
+        let trip_count = trips_of(module, outer, instruction);
         let (condition, body) = (of_computation(module, condition), of_computation(module, body));
         let is_fixed = |(&parameter, &result): (&ArrayId, &ArrayId)| {
             body.unreshaped(result) == parameter || body.shape(result).bytes() == 0

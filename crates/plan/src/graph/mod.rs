@@ -108,6 +108,28 @@ impl<'m> Graph<'m> {
         array
     }
 
+    /// Whether an array is one scalar repeated.
+    pub fn is_filled(&self, array: ArrayId) -> bool {
+        let item = self.maker(self.unreshaped(array));
+        item.is_view() && matches!(item.op, Op::Broadcast { .. }) && self.shape(item.operands[0]).elements() == 1
+    }
+
+    /// Whether an item is a convolution, or a dot that uses an element of some operand several times.
+    pub fn is_product(&self, item: &Item) -> bool {
+        let has_free_dims = |operand: ArrayId, batch: &[usize], contracting: &[usize]| {
+            let mut dims = self.shape(operand).dims.iter().enumerate();
+            dims.any(|(dim, &extent)| extent > 1 && !batch.contains(&dim) && !contracting.contains(&dim))
+        };
+        match (&item.kind, item.op) {
+            (Kind::Attention(_), _) | (_, Op::Convolution(_)) => true,
+            (_, Op::Dot(dot)) => {
+                has_free_dims(item.operands[0], &dot.lhs_batch, &dot.lhs_contracting)
+                    || has_free_dims(item.operands[1], &dot.rhs_batch, &dot.rhs_contracting)
+            }
+            _ => false,
+        }
+    }
+
     /// The live items that use each array, once each, in order.
     pub fn users(&self) -> Vec<Vec<ItemId>> {
         let mut users = vec![Vec::new(); self.arrays.len()];

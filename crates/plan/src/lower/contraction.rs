@@ -120,7 +120,7 @@ impl Emitter<'_, '_> {
         let is_empty = item.operands.iter().any(|&operand| self.graph.shape(operand).elements() == 0);
         let (operation, sum) = if along.iter().all(|position| position.terms.is_empty()) {
             (Operation::Map, if is_empty { zero } else { term })
-        } else if ty.is_float() && !is_empty {
+        } else if ty.is_float() && !is_empty && self.graph.is_product(item) {
             (Operation::Contract { lhs, rhs }, result)
         } else {
             let inputs = vec![if is_empty { zero } else { term }];

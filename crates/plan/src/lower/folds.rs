@@ -128,18 +128,57 @@ impl Emitter<'_, '_> {
         at: &[Index],
         guard: Option<NodeId>,
     ) -> NodeId {
+        let input = self.graph.shape(item.operands[0]);
+        let points = points(&dims.iter().map(|&dim| input.dims[dim]).collect::<Vec<_>>());
+        let places = points.iter().map(|point| (interleaved(input.rank(), dims, point, at), None)).collect();
+        self.unrolled_fold(item, combiner, places, guard)
+    }
+
+    pub(super) fn unrolled_window(
+        &mut self,
+        item: &Item,
+        window: &[WindowDim],
+        combiner: ComputationId,
+        at: &[Index],
+        guard: Option<NodeId>,
+    ) -> NodeId {
+        let (dims, mut places) = (&self.graph.shape(item.operands[0]).dims, Vec::new());
+        for point in points(&window.iter().map(|dim| dim.size).collect::<Vec<_>>()) {
+            let mut inside = None;
+            let under = (0..dims.len())
+                .map(|dim| self.under_window(&window[dim], &at[dim], &point[dim], dims[dim], &mut inside));
+            places.push((under.collect(), inside));
+        }
+        self.unrolled_fold(item, combiner, places, guard)
+    }
+
+    /// Folds the input's elements at some coordinates, each where its own condition holds.
+    fn unrolled_fold(
+        &mut self,
+        item: &Item,
+        combiner: ComputationId,
+        places: Vec<(Vec<Index>, Option<NodeId>)>,
+        guard: Option<NodeId>,
+    ) -> NodeId {
         let (input, combiner) = (self.graph.shape(item.operands[0]), &self.module.computations[combiner]);
         let (element, simple) = (self.graph.shape(item.outputs[0]).element, function::simple_combiner(combiner));
-        let initial = self.scalar(item.operands[1]);
-        let mut total =
-            Some(initial).filter(|_| simple.is_none_or(|op| self.builder.identity(op, Type::of(element)) != initial));
-        for point in points(&dims.iter().map(|&dim| input.dims[dim]).collect::<Vec<_>>()) {
-            let next = self.element_at(item.operands[0], interleaved(input.rank(), dims, &point, at), guard);
+        let (initial, identity) =
+            (self.scalar(item.operands[1]), simple.map(|op| self.builder.identity(op, Type::of(element))));
+        let mut total = Some(initial).filter(|_| identity != Some(initial));
+        for (coordinates, inside) in places {
+            let guard = self.builder.both(guard, inside);
+            let next = self.element_at(item.operands[0], coordinates, guard);
             let next = self.builder.convert_element(next, input.element, element);
-            total = Some(match (total, simple) {
-                (None, _) => next,
-                (Some(total), Some(op)) => self.builder.binary(op, total, next),
-                (Some(total), None) => self.builder.call(combiner, &[total, next])[0],
+            total = Some(match simple.zip(identity) {
+                Some((op, identity)) => {
+                    let next = self.builder.guarded(inside, next, identity);
+                    total.map_or(next, |total| self.builder.binary(op, total, next))
+                }
+                None => {
+                    let before = total.unwrap_or(initial);
+                    let after = self.builder.call(combiner, &[before, next])[0];
+                    self.builder.guarded(inside, after, before)
+                }
             });
         }
         self.builder.narrowed(total.unwrap_or(initial), element)

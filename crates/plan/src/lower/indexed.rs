@@ -72,6 +72,52 @@ impl Emitter<'_, '_> {
         self.element_at(item.operands[0], coordinates, guard)
     }
 
+    /// An element of a scatter that has one window for each batch.
+    pub(super) fn scattered(
+        &mut self,
+        item: &Item,
+        indexing: &Indexing,
+        combiner: ComputationId,
+        at: Vec<Index>,
+        guard: Option<NodeId>,
+    ) -> NodeId {
+        let (target, updates) = (item.operands[0], item.operands[2]);
+        let (dims, update_dims) = (&self.graph.shape(target).dims, &self.graph.shape(updates).dims);
+        let mut in_updates = vec![Index::default(); update_dims.len()];
+        let scatter_dims: Vec<usize> =
+            (0..update_dims.len()).filter(|dim| !indexing.window_dims.contains(dim)).collect();
+        for (&dim, &indices_dim) in indexing.operand_batching_dims.iter().zip(&indexing.indices_batching_dims) {
+            in_updates[scatter_dims[indices_dim - usize::from(indices_dim > indexing.index_vector_dim)]] =
+                at[dim].clone();
+        }
+        let mut inside = None;
+        for (dim, address) in
+            self.address(indexing, dims.len(), item.operands[1], &in_updates, guard).into_iter().enumerate()
+        {
+            if indexing.operand_batching_dims.contains(&dim) {
+                continue;
+            }
+            let window_dim =
+                windowed(indexing, dims.len()).position(|other| other == dim).map(|at| indexing.window_dims[at]);
+            let size = window_dim.map_or(1, |window_dim| update_dims[window_dim]);
+            let starts = (dims[dim] - size + 1) as i64;
+            let start = address.start.map(|start| self.builder.clamped(start, -1, starts)).unwrap_or_default();
+            let offset = at[dim].clone().plus(&start, -1);
+            let (fits, covers) = (
+                self.builder.in_range(&start, starts).filter(|_| size > 1),
+                self.builder.in_range(&offset, size as i64),
+            );
+            let both = self.builder.both(fits, covers);
+            inside = self.builder.both(inside, both);
+            window_dim.into_iter().for_each(|window_dim| in_updates[window_dim] = offset.clone());
+        }
+        let old = self.element_at(target, at, guard);
+        let guard = self.builder.both(guard, inside);
+        let update = self.element_at(updates, in_updates, guard);
+        let new = self.builder.call(&self.module.computations[combiner], &[old, update])[0];
+        self.builder.guarded(inside, new, old)
+    }
+
     /// As in XLA, a window that does not fit is dropped whole.
     pub(super) fn scatter(
         mut self,

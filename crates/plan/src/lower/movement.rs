@@ -47,6 +47,8 @@ impl Emitter<'_, '_> {
             Op::Gather { indexing, slice_sizes } => return self.gather(item, indexing, slice_sizes, &at, guard),
             Op::BitcastConvert => return self.repacked(item.operands[0], shape, at, guard),
             Op::Reduce { dims, combiner } => return self.unrolled_reduce(item, dims, *combiner, &at, guard),
+            Op::ReduceWindow { window, combiner } => return self.unrolled_window(item, window, *combiner, &at, guard),
+            Op::Scatter { indexing, combiner, .. } => return self.scattered(item, indexing, *combiner, at, guard),
             Op::Dot(dot) => return self.unrolled_dot(item, dot, &at, guard),
             Op::Reverse { dims } => {
                 dims.iter().for_each(|&dim| at[dim] = at[dim].times(-1).shifted(shape.dims[dim] as i64 - 1))
@@ -136,12 +138,16 @@ impl Emitter<'_, '_> {
         self.finish(Operation::Map, vec![store])
     }
 
-    /// The stage that writes one operand of a concatenation, from `start` along `dim`.
-    pub fn piece(mut self, item: &Item, operand: ArrayId, dim: usize, start: u64, into: ValueId) -> Lowered {
-        let mut at = self.across(&self.graph.shape(operand).dims);
-        let value = self.element_at(operand, at.clone(), None);
+    /// The stage that writes the part of `array` that lies where one `operand` of a concatenation does.
+    pub fn piece(mut self, array: ArrayId, operand: ArrayId, dim: usize, start: u64, into: ValueId) -> Lowered {
+        let within = self.across(&self.graph.shape(operand).dims);
+        let mut at = within.clone();
         at[dim].offset += start as i64;
-        let store = self.store(into, &self.graph.shape(item.outputs[0]).dims, at, value);
+        let value = match self.graph.maker(array).op {
+            Op::Concatenate { .. } => self.element_at(operand, within, None),
+            _ => self.element_at(array, at.clone(), None),
+        };
+        let store = self.store(into, &self.graph.shape(array).dims, at, value);
         self.finish(Operation::Map, vec![store])
     }
 

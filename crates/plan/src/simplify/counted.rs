@@ -1,6 +1,6 @@
 //! Finds loops whose number of trips is known before they run.
 
-use gantry_hlo::{BinaryOp, Computation, Direction, InstructionId, Op};
+use gantry_hlo::{BinaryOp, Computation, Direction, Instruction, InstructionId, Module, Op};
 
 use super::scalars::{bounds, constant_integer, holds};
 
@@ -52,6 +52,14 @@ pub fn trip_count(condition: &Computation, body: &Computation, start: impl Fn(us
     // A counter that wraps goes round again.
     let (low, high) = bounds(update.shape.as_array()?.element)?;
     u64::try_from(trips).ok().filter(|_| (low..=high).contains(&(first + trips * step)))
+}
+
+/// The trips of a `while` instruction of `outer`.
+pub fn trips_of(module: &Module, outer: &Computation, repeat: &Instruction) -> Option<u64> {
+    let Op::While { condition, body } = repeat.op else { return None };
+    let tuple = Some(&outer[repeat.operands[0]]).filter(|tuple| tuple.op == Op::Tuple);
+    let start = |position: usize| constant_integer(&outer[*tuple?.operands.get(position)?]);
+    trip_count(&module.computations[condition], &module.computations[body], start)
 }
 
 fn state_position(computation: &Computation, id: InstructionId) -> Option<usize> {

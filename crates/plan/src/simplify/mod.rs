@@ -6,13 +6,13 @@ mod inline;
 mod prune;
 mod rules;
 mod scalars;
+mod unroll;
 
 use gantry_hlo::Module;
 
-pub(crate) use counted::trip_count;
+pub(crate) use counted::trips_of;
 use inline::Rules;
 pub(crate) use prune::has_effect;
-pub(crate) use scalars::constant_integer;
 
 /// Inlines calls and XLA's fusions, expands composite operations, and removes what is redundant or dead.
 ///
@@ -21,5 +21,9 @@ pub fn simplify(module: &Module) -> Module {
     // Layouts give a bitcast its meaning, so nothing may be rewritten until it has been expanded.
     let inlined = prune::prune(inline::inline(module, Rules::Off));
     let expanded = crate::expand::expand(inlined);
-    prune::prune(inline::inline(&expanded, Rules::On))
+    let simplified = prune::prune(inline::inline(&expanded, Rules::On));
+    match unroll::unroll(&simplified) {
+        Some(unrolled) => prune::prune(inline::inline(&unrolled, Rules::On)),
+        None => simplified,
+    }
 }

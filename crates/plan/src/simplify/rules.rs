@@ -15,6 +15,7 @@ impl Body<'_> {
         }
         let shape = instruction.shape.as_array()?.clone();
         self.compose(instruction);
+        self.add_steps(instruction, &shape);
         self.unchanged_operand(instruction, &shape)
             .or_else(|| self.fold_scalar(instruction, &shape))
             .or_else(|| self.fill(instruction, &shape))
@@ -41,6 +42,19 @@ impl Body<'_> {
             _ => return,
         };
         instruction.operands = inner.operands.clone();
+    }
+
+    /// Two constant steps of an integer are one, so that an unrolled loop's counter is still recognised.
+    fn add_steps(&mut self, instruction: &mut Instruction, shape: &ArrayShape) -> Option<()> {
+        let step = |add: &Instruction| match (&add.op, add.operands.as_slice()) {
+            (Op::Binary(BinaryOp::Add), &[base, step]) => Some((base, self.integer(step)?)),
+            _ => None,
+        };
+        let (middle, second) = step(instruction)?;
+        let (base, first) = step(self.get(middle))?;
+        let sum = scalars::fold(&instruction.op, &[first, second], shape)?;
+        instruction.operands = vec![base, self.add_constant(instruction, sum)];
+        Some(())
     }
 
     fn unchanged_operand(&self, instruction: &Instruction, shape: &ArrayShape) -> Option<InstructionId> {
