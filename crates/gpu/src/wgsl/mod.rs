@@ -1,11 +1,29 @@
 //! Spells a planned kernel in WGSL.
 
+mod arrays;
+mod attention;
+mod blocks;
+mod code;
+mod emitter;
+mod locals;
 mod math;
+mod memory;
+mod module;
+mod position;
+mod product;
+mod rows;
 pub mod scalar;
+mod sweep;
+mod transpose;
 
 use gantry_plan::Plan;
+use gantry_plan::kernel::Kernel;
+use gantry_plan::launch::Launch;
+use gantry_plan::launch::gpu::{GpuLaunch, Tiling, volume};
 use gantry_plan::plan::{AllocationId, BufferId};
 use gantry_plan::program::KernelId;
+
+use emitter::Emitter;
 
 /// A compute shader whose entry point is `main`.
 ///
@@ -33,6 +51,59 @@ pub struct Binding {
 pub struct Error(pub String);
 
 /// The shader that runs `kernel` on `arguments`, with the plan's launch for it.
-pub fn shader(_plan: &Plan, _kernel: KernelId, _arguments: &[BufferId]) -> Result<Shader, Error> {
-    Err(Error("no kernel can be spelled in WGSL yet".into()))
+pub fn shader(plan: &Plan, kernel: KernelId, arguments: &[BufferId]) -> Result<Shader, Error> {
+    let (Some(kernel), Some(Launch::Gpu(launch))) = (plan.kernels.get(kernel.index()), plan.launches.get(kernel.index()))
+    else {
+        return Err(Error("the plan has no GPU launch for the kernel".into()));
+    };
+    check(kernel, launch)?;
+    let (arrays, views) = arrays::of_arguments(plan, kernel, arguments)?;
+    let mut emit = Emitter::new(&plan.device, kernel, launch.workgroup_size[0], arrays, views);
+    loop {
+        let mut bodies = Vec::new();
+        for (number, part) in launch.parts.iter().enumerate() {
+            emit.start_part(number, part.workgroups);
+            emit_part(&mut emit, &part.tiling);
+            bodies.push(emit.finish_part()?);
+        }
+        if !emit.restart_if_stale() {
+            return module::assemble(emit, launch, &bodies);
+        }
+    }
+}
+
+fn emit_part(emit: &mut Emitter, tiling: &Tiling) {
+    let stage = &emit.part.stages[0];
+    match tiling {
+        Tiling::Flat { unroll } => blocks::emit_flat(emit, stage, (*unroll).into()),
+        Tiling::Blocks(blocks) => blocks::emit(emit, stage, blocks),
+        Tiling::Rows(rows) => rows::emit(emit, rows),
+        Tiling::Transpose(transpose) => transpose::emit(emit, stage, transpose),
+        Tiling::Product(product) => product::emit(emit, stage, product),
+        Tiling::Attention(attention) => attention::emit(emit, stage, attention),
+    }
+}
+
+/// A launch may come from a file, and one that did not cover the kernel would leave results unwritten.
+fn check(kernel: &Kernel, launch: &GpuLaunch) -> Result<(), Error> {
+    let [threads, 1, 1] = launch.workgroup_size else {
+        return Err(Error("a workgroup's invocations must lie along x".into()));
+    };
+    if kernel.parts.len() != launch.parts.len() || kernel.parts.iter().all(|part| part.stages.is_empty()) {
+        return Err(Error(format!("the launch has {} parts, and the kernel {}", launch.parts.len(), kernel.parts.len())));
+    }
+    for (number, (part, own)) in kernel.parts.iter().zip(&launch.parts).enumerate() {
+        if part.stages.is_empty() || own.tiling.workgroups(part, threads) != Some(own.workgroups) {
+            let count = own.workgroups;
+            return Err(Error(format!("{count} workgroups of {threads} with this tiling do not cover part {number}")));
+        }
+        if part.stages.iter().any(|stage| volume(&[&part.rows[..], &stage.across].concat()).max(volume(&stage.along)) >> 31 > 0) {
+            return Err(Error("the kernel has more points than the GPU's 32-bit indices can number".into()));
+        }
+    }
+    let needed = launch.parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.workgroups));
+    if volume(&launch.workgroups.map(u64::from)) < needed {
+        return Err(Error(format!("the grid {:?} has fewer than the kernel's {needed} workgroups", launch.workgroups)));
+    }
+    Ok(())
 }

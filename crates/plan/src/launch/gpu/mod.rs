@@ -1,8 +1,29 @@
 //! Workgroups and tiles.
+//!
+//! Hardware wants neighbouring invocations on neighbouring addresses, workgroup memory, and a workgroup or more for
+//! every core. A software device runs a workgroup as vector code on one thread, where every load is a gather and a
+//! barrier is a coroutine switch. It wants workgroups of one vector, long invocations and large register tiles.
+
+mod attention;
+mod blocks;
+mod product;
+mod rows;
+mod sweep;
+mod transpose;
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use attention::{Attention, AttentionAxes};
+pub use blocks::{Blocks, as_reduction};
+pub use product::{Product, ProductAxes, Sharing, operand_runs_along};
+pub use rows::{RowStage, Rows};
+pub use sweep::{Sweep, Team};
+pub use transpose::Transpose;
+
 use crate::Device;
+use crate::device::Family;
 use crate::kernel::{Kernel, Operation, Part};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,35 +46,74 @@ pub struct PartLaunch {
 #[serde(rename_all = "snake_case")]
 pub enum Tiling {
     /// Each invocation takes `unroll` consecutive points.
-    Flat { unroll: u32 },
+    Flat {
+        unroll: u32,
+    },
+    Blocks(Blocks),
+    Rows(Rows),
+    Transpose(Transpose),
+    Product(Product),
+    Attention(Attention),
 }
 
-impl std::fmt::Display for Tiling {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Tiling {
+    /// The workgroups of `threads` that cover the part, or `None` if this is no tiling of it.
+    pub fn workgroups(&self, part: &Part, threads: u32) -> Option<u64> {
+        match (self, part.stages.as_slice()) {
+            (Self::Rows(rows), _) => rows.workgroups(part, threads),
+            _ if has_rows(part) => None,
+            (Self::Flat { unroll }, [stage]) => (stage.operation == Operation::Map && is_count(*unroll) && threads > 0)
+                .then(|| volume(&stage.across).div_ceil(u64::from(threads) * u64::from(*unroll))),
+            (Self::Blocks(blocks), [stage]) => blocks.workgroups(stage, threads),
+            (Self::Transpose(transpose), [stage]) => transpose.workgroups(stage, threads),
+            (Self::Product(product), [stage]) => product.workgroups(stage, threads),
+            (Self::Attention(attention), [stage]) => attention.workgroups(stage, threads),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Tiling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Flat { unroll } => write!(f, "{unroll} points for each invocation"),
+            Self::Flat { unroll } => write!(f, "{} for each invocation", counted(u64::from(*unroll), "point")),
+            Self::Blocks(blocks) => blocks.fmt(f),
+            Self::Rows(rows) => rows.fmt(f),
+            Self::Transpose(transpose) => transpose.fmt(f),
+            Self::Product(product) => product.fmt(f),
+            Self::Attention(attention) => attention.fmt(f),
         }
     }
 }
 
 /// Chooses the workgroups and tiles of a kernel.
 pub fn launch(kernel: &Kernel, device: &Device) -> GpuLaunch {
-    let threads = device.limits.workgroup_size.min(256);
-    let parts = kernel.parts.iter().map(|part| flat_part(part, threads, 1)).collect();
+    let threads = kernel.parts.iter().map(|part| threads(part, device)).max().unwrap_or(1);
+    let parts = kernel.parts.iter().map(|part| part_launch(part, device, threads)).collect();
     GpuLaunch::new(parts, threads, device)
 }
 
 /// XLA's launch for a kernel of one map: blocks of `threads`, each thread taking `unroll` consecutive points.
 pub fn flat(kernel: &Kernel, device: &Device, threads: u32, unroll: u32) -> Option<GpuLaunch> {
     let [part] = kernel.parts.as_slice() else { return None };
-    let is_map = matches!(part.stages.as_slice(), [stage] if stage.operation == Operation::Map);
-    let fits = (1..=device.limits.workgroup_size).contains(&threads) && unroll > 0;
-    (is_map && fits).then(|| GpuLaunch::new(vec![flat_part(part, threads, unroll)], threads, device))
+    let tiling = Tiling::Flat { unroll };
+    let workgroups = tiling.workgroups(part, threads).filter(|_| threads <= device.limits.workgroup_size)?;
+    Some(GpuLaunch::new(vec![PartLaunch { workgroups, tiling }], threads, device))
 }
 
 /// Into about how many pieces fusion should cut the `along` points of a part of one reduction or contraction.
-pub fn reduction_split(_part: &Part, _device: &Device) -> u64 {
-    1
+pub fn reduction_split(part: &Part, device: &Device) -> u64 {
+    let [stage] = part.stages.as_slice() else { return 1 };
+    if has_rows(part) || !matches!(stage.operation, Operation::Reduce(_) | Operation::Contract { .. }) {
+        return 1;
+    }
+    let pieces = match Product::choose(stage, device, None) {
+        Some(product) => product.split(stage, device),
+        None => Blocks::split(stage, device),
+    };
+    // Every kernel's loop takes at least two points at a time.
+    let rationed = device.limits.loop_iterations.map_or(1, |limit| volume(&stage.along).div_ceil(limit.max(1)));
+    pieces.max(rationed).max(1)
 }
 
 /// The working space that a part needs in device memory.
@@ -61,14 +121,36 @@ pub fn scratch_bytes(_part: &Part, _device: &Device) -> u64 {
     0
 }
 
-fn flat_part(part: &Part, threads: u32, unroll: u32) -> PartLaunch {
-    let points: u64 = part.stages[0].across.iter().product();
-    PartLaunch { workgroups: points.div_ceil(u64::from(threads * unroll)), tiling: Tiling::Flat { unroll } }
+/// The workgroup size that a part would like: a power of two. It can do with any larger one.
+fn threads(part: &Part, device: &Device) -> u32 {
+    let wanted = match part.stages.as_slice() {
+        [stage] if !has_rows(part) => match stage.operation {
+            Operation::Attention { .. } => Attention::threads(device),
+            _ if Transpose::choose(stage, device, widest(device, 256)).is_some() => 256,
+            _ => Product::choose(stage, device, None).map_or_else(|| Blocks::threads(stage, device), |it| it.size()),
+        },
+        _ => Rows::threads(part, device),
+    };
+    widest(device, wanted)
+}
+
+fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
+    let tiling = match part.stages.as_slice() {
+        [stage] if !has_rows(part) => match stage.operation {
+            Operation::Attention { .. } => Tiling::Attention(Attention::choose(stage, device, threads)),
+            _ => Transpose::choose(stage, device, threads)
+                .map(Tiling::Transpose)
+                .or_else(|| Product::choose(stage, device, Some(threads)).map(Tiling::Product))
+                .unwrap_or_else(|| Tiling::Blocks(Blocks::choose(stage, device, threads))),
+        },
+        _ => Tiling::Rows(Rows::choose(part, device, threads)),
+    };
+    PartLaunch { workgroups: tiling.workgroups(part, threads).unwrap_or(1), tiling }
 }
 
 impl GpuLaunch {
     fn new(parts: Vec<PartLaunch>, threads: u32, device: &Device) -> Self {
-        let total = parts.iter().map(|part| part.workgroups).sum::<u64>().max(1);
+        let total = parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.workgroups)).max(1);
         let [limit_x, limit_y, _] = device.limits.grid.map(u64::from);
         let layers = total.div_ceil(limit_x);
         let z = layers.div_ceil(limit_y);
@@ -76,4 +158,41 @@ impl GpuLaunch {
         let workgroups = [total.div_ceil(y * z), y, z].map(|count| u32::try_from(count).unwrap_or(u32::MAX));
         Self { workgroups, workgroup_size: [threads, 1, 1], parts }
     }
+}
+
+/// The number of points in a box.
+pub fn volume(extents: &[u64]) -> u64 {
+    extents.iter().fold(1, |points, &extent| points.saturating_mul(extent))
+}
+
+fn has_rows(part: &Part) -> bool {
+    part.stages.len() != 1 || !part.rows.is_empty() || !part.locals.is_empty()
+}
+
+fn is_software(device: &Device) -> bool {
+    device.family == Family::Software
+}
+
+/// Whether a number in a tiling, which may come from a file, is one that a shader can be unrolled by.
+fn is_count(count: u32) -> bool {
+    (1..=1024).contains(&count)
+}
+
+/// The largest power of two that is at most `number`, or 1.
+fn power_below(number: u64) -> u32 {
+    1 << number.max(1).ilog2().min(30)
+}
+
+/// The largest workgroup size up to `wanted` that the device allows.
+fn widest(device: &Device, wanted: u32) -> u32 {
+    power_below(u64::from(wanted.min(device.limits.workgroup_size)))
+}
+
+/// The invocations that run in lockstep.
+fn warp(device: &Device) -> u32 {
+    widest(device, device.occupancy.warp)
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,121 @@
+//! Parts of several stages, such as softmax and layer norm.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::blocks::{budget, resident};
+use super::sweep::{Sweep, Team, repeat_for, stage_weight, traffic_along, vector_of};
+use super::{counted, is_count, is_software, power_below, volume, warp, widest};
+use crate::Device;
+use crate::kernel::{Operation, Part, Stage};
+
+/// A team takes a row through all the stages.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rows {
+    pub team: Team,
+    /// The rows that a team takes, one after another.
+    pub repeat: u32,
+    pub stages: Vec<RowStage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RowStage {
+    /// Whether the lanes share the `along` points of one result at a time. If not they share the `across` points.
+    pub together: bool,
+    pub across: Sweep,
+    pub along: Sweep,
+}
+
+impl Rows {
+    pub(super) fn threads(part: &Part, device: &Device) -> u32 {
+        if is_software(device) {
+            let rationed = device.limits.loop_iterations.map_or(1, |limit| points_in_row(part) / limit.max(1));
+            return warp(device).max(2 * power_below(rationed));
+        }
+        let lanes = |threads| Self::choose(part, device, widest(device, threads)).team.lanes;
+        let fills = |&threads: &u32| volume(&part.rows).saturating_mul(lanes(threads).into()) / u64::from(threads) >= device.cores.into();
+        let roomy = [256, 128].into_iter().find(fills).unwrap_or(64);
+        if is_contiguous(part) { roomy.max(lanes(1024)) } else { 256 }
+    }
+
+    pub(super) fn choose(part: &Part, device: &Device, threads: u32) -> Self {
+        let rows = volume(&part.rows);
+        let adjacent = is_software(device) || is_contiguous(part);
+        let width = part.stages.iter().map(|stage| volume(&stage.across).max(volume(&stage.along))).max().unwrap_or(1);
+        let wanted = if is_software(device) {
+            let rationed = device.limits.loop_iterations.is_some_and(|limit| points_in_row(part) > limit);
+            if rationed || (rows < u64::from(threads) && width >= 4 * u64::from(threads)) { threads } else { 1 }
+        } else if adjacent {
+            // A lane that takes at most 16 points keeps them in registers from one stage to the next.
+            let each = if rows.saturating_mul(width) >= 16 * resident(device) { 16 } else { 4 };
+            let lanes = width.div_ceil(each).max(width.min(32) / 4).max(1).next_power_of_two();
+            power_below(if lanes > 256 { (lanes * each / 16).max(256) } else { lanes })
+        } else {
+            let teams = u64::from(warp(device) / 2).clamp(1, rows.next_power_of_two());
+            power_below(width / 4).min(power_below(u64::from(threads) / teams))
+        };
+        let local_bytes: u64 = part.locals.iter().map(|local| local.elements.saturating_mul(local.ty.bytes())).sum();
+        let most_teams = power_below(device.limits.local_bytes * 3 / 4 / local_bytes.max(1));
+        let lanes = wanted.max(threads / most_teams).min(threads);
+        let lanes = if is_software(device) && lanes > 1 { threads } else { lanes };
+
+        let stages = part.stages.iter().map(|stage| row_stage(stage, device, Team { lanes, adjacent })).collect();
+        let work = part.stages.iter().map(stage_weight).sum::<u64>().saturating_mul(width / u64::from(lanes) + 1);
+        let repeat = repeat_for(work, rows.div_ceil(u64::from(threads / lanes)), device);
+        Self { team: Team { lanes, adjacent }, repeat, stages }
+    }
+
+    pub(super) fn workgroups(&self, part: &Part, threads: u32) -> Option<u64> {
+        let suits = |(own, stage): (&RowStage, &Stage)| {
+            matches!(stage.operation, Operation::Map | Operation::Reduce(_))
+                && own.across.fits(&stage.across)
+                && own.along.fits(&stage.along)
+        };
+        let fits = self.team.fits(threads)
+            && is_count(self.repeat)
+            && self.stages.len() == part.stages.len()
+            && self.stages.iter().zip(&part.stages).all(suits);
+        fits.then(|| volume(&part.rows).div_ceil(u64::from(threads / self.team.lanes) * u64::from(self.repeat)))
+    }
+}
+
+impl fmt::Display for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rows, stages) = (counted(self.repeat.into(), "row"), counted(self.stages.len() as u64, "stage"));
+        match self.team.lanes {
+            1 => write!(f, "{rows} for each invocation, in {stages}"),
+            lanes => write!(f, "{rows} for each team of {lanes} invocations, in {stages}"),
+        }
+    }
+}
+
+fn points_in_row(part: &Part) -> u64 {
+    part.stages.iter().fold(0, |sum, stage| sum.saturating_add(volume(&stage.extents(&[]))))
+}
+
+/// Whether memory mostly runs along a row, and not from one row to the next.
+fn is_contiguous(part: &Part) -> bool {
+    let Some(last_row) = part.rows.len().checked_sub(1) else { return true };
+    let traffic = |stage: &Stage, axis| traffic_along(stage, &part.rows, axis) as f64;
+    let within = |stage: &Stage| (last_row + 1..stage.extents(&part.rows).len()).map(|axis| traffic(stage, axis)).sum::<f64>();
+    part.stages.iter().map(|stage| within(stage) - traffic(stage, last_row)).sum::<f64>() >= 0.0
+}
+
+fn row_stage(stage: &Stage, device: &Device, team: Team) -> RowStage {
+    let (across, along, lanes) = (volume(&stage.across), volume(&stage.along), u64::from(team.lanes));
+    let together = along > 1 && across < lanes && across.saturating_mul(along.div_ceil(lanes) + 8) < along + 8;
+    let together = together || (along > 1 && across == 1);
+    let points = (budget(device) / stage_weight(stage)).clamp(1, 16);
+    let points = if is_software(device) { points } else { points.max(12) };
+    let shared = |extents: &[u64], points| {
+        let is_vector = team.adjacent && volume(extents) >= 2 * lanes;
+        Sweep::choose(extents, team.lanes, if is_vector { vector_of(extents, device) } else { 1 }, points)
+    };
+    let single = Sweep { vector: 1, unroll: 1 };
+    match (together, along) {
+        (true, _) => RowStage { together, across: single, along: shared(&stage.along, points) },
+        (false, 1) => RowStage { together, across: shared(&stage.across, points), along: single },
+        (false, _) => RowStage { together, across: single, along: Sweep::choose(&stage.along, 1, 1, points) },
+    }
+}
