@@ -13,7 +13,11 @@ mod position;
 mod product;
 mod rows;
 pub mod scalar;
+mod scan;
+mod scatter;
+mod sort;
 mod sweep;
+mod teams;
 mod transpose;
 
 use gantry_plan::Plan;
@@ -81,6 +85,9 @@ fn emit_part(emit: &mut Emitter, tiling: &Tiling) {
         Tiling::Transpose(transpose) => transpose::emit(emit, stage, transpose),
         Tiling::Product(product) => product::emit(emit, stage, product),
         Tiling::Attention(attention) => attention::emit(emit, stage, attention),
+        Tiling::Sort(sort) => sort::emit(emit, sort),
+        Tiling::Scan(scan) => scan::emit(emit, scan),
+        Tiling::Scatter(scatter) => scatter::emit(emit, scatter),
     }
 }
 

@@ -1,6 +1,10 @@
 //! Runs programs on whatever adapter is present. With none, every test fails.
 
+mod addresses;
 mod control;
+mod hardware;
+mod kernels;
 mod ordered;
+mod programs;
 mod runtime;
 mod support;

@@ -8,7 +8,11 @@ mod attention;
 mod blocks;
 mod product;
 mod rows;
+pub mod scan;
+pub mod scatter;
+pub mod sort;
 mod sweep;
+pub mod teams;
 mod transpose;
 
 use std::fmt;
@@ -24,7 +28,7 @@ pub use transpose::Transpose;
 
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Kernel, Operation, Part};
+use crate::kernel::{Kernel, Operation, Part, Stage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GpuLaunch {
@@ -54,6 +58,9 @@ pub enum Tiling {
     Transpose(Transpose),
     Product(Product),
     Attention(Attention),
+    Sort(sort::SortTiling),
+    Scan(scan::ScanTiling),
+    Scatter(scatter::ScatterTiling),
 }
 
 impl Tiling {
@@ -68,6 +75,14 @@ impl Tiling {
             (Self::Transpose(transpose), [stage]) => transpose.workgroups(stage, threads),
             (Self::Product(product), [stage]) => product.workgroups(stage, threads),
             (Self::Attention(attention), [stage]) => attention.workgroups(stage, threads),
+            (Self::Sort(sort::SortTiling { teams, .. }), [stage @ Stage { operation: Operation::Sort { .. }, .. }])
+            | (Self::Scan(scan::ScanTiling { teams, .. }), [stage @ Stage { operation: Operation::Scan(_), .. }]) => {
+                let fits = teams.size.is_power_of_two() && (1..=threads / teams.size).contains(&teams.count);
+                fits.then(|| teams.workgroups(stage))
+            }
+            (Self::Scatter(scatter), [stage @ Stage { operation: Operation::Scatter { .. }, .. }]) if threads > 0 => {
+                Some(scatter.workgroups(stage, threads))
+            }
             _ => None,
         }
     }
@@ -82,6 +97,9 @@ impl fmt::Display for Tiling {
             Self::Transpose(transpose) => transpose.fmt(f),
             Self::Product(product) => product.fmt(f),
             Self::Attention(attention) => attention.fmt(f),
+            Self::Sort(sort) => sort.fmt(f),
+            Self::Scan(scan) => scan.fmt(f),
+            Self::Scatter(scatter) => scatter.fmt(f),
         }
     }
 }
@@ -117,8 +135,11 @@ pub fn reduction_split(part: &Part, device: &Device) -> u64 {
 }
 
 /// The working space that a part needs in device memory.
-pub fn scratch_bytes(_part: &Part, _device: &Device) -> u64 {
-    0
+pub fn scratch_bytes(part: &Part, device: &Device) -> u64 {
+    match part.stages.as_slice() {
+        [Stage { operation: Operation::Sort { .. }, .. }] => sort::scratch_bytes(part, device),
+        _ => 0,
+    }
 }
 
 /// The workgroup size that a part would like: a power of two. It can do with any larger one.
@@ -126,6 +147,9 @@ fn threads(part: &Part, device: &Device) -> u32 {
     let wanted = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Attention::threads(device),
+            Operation::Sort { .. } => sort::threads(part, device),
+            Operation::Scan(_) => scan::threads(part, device),
+            Operation::Scatter { .. } => scatter::threads(part, device),
             _ if Transpose::choose(stage, device, widest(device, 256)).is_some() => 256,
             _ => Product::choose(stage, device, None).map_or_else(|| Blocks::threads(stage, device), |it| it.size()),
         },
@@ -138,6 +162,9 @@ fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
     let tiling = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Tiling::Attention(Attention::choose(stage, device, threads)),
+            Operation::Sort { .. } => Tiling::Sort(sort::tiling(part, device, threads).1),
+            Operation::Scan(_) => Tiling::Scan(scan::tiling(part, device, threads).1),
+            Operation::Scatter { .. } => Tiling::Scatter(scatter::tiling(part, device, threads).1),
             _ => Transpose::choose(stage, device, threads)
                 .map(Tiling::Transpose)
                 .or_else(|| Product::choose(stage, device, Some(threads)).map(Tiling::Product))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::teams::{Teams, filling, length, rows, sharers};
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Operation, Part};
+use crate::kernel::{Operation, Part, Stage};
 
 /// Below this many updates in a row, sharing them out costs more than it gains.
 const SHORT_ROW: u64 = 32;
@@ -48,12 +48,17 @@ pub fn threads(part: &Part, device: &Device) -> u32 {
 /// The workgroups, and how they scatter.
 pub fn tiling(part: &Part, device: &Device, threads: u32) -> (u64, ScatterTiling) {
     let (stage, tiling) = (&part.stages[0], choose(part, device));
-    let workgroups = match tiling {
-        ScatterTiling::Serial => rows(stage).div_ceil(threads.into()),
-        ScatterTiling::Atomic => rows(stage).saturating_mul(length(stage)).div_ceil(threads.into()),
-        ScatterTiling::Turns => rows(stage),
-    };
-    (workgroups, tiling)
+    (tiling.workgroups(stage, threads), tiling)
+}
+
+impl ScatterTiling {
+    pub(super) fn workgroups(&self, stage: &Stage, threads: u32) -> u64 {
+        match self {
+            Self::Serial => rows(stage).div_ceil(threads.into()),
+            Self::Atomic => rows(stage).saturating_mul(length(stage)).div_ceil(threads.into()),
+            Self::Turns => rows(stage),
+        }
+    }
 }
 
 fn choose(part: &Part, device: &Device) -> ScatterTiling {
