@@ -109,7 +109,9 @@ impl Share<'_> {
             .map(|(row, logits)| self.scores(emit, &keys, [&grid.row(&row), &grid.column_unit(0)], &logits[0]))
             .collect();
         let (maximum, add) = (combiner(Binary::Maximum), combiner(Binary::Add));
-        let own = scores.iter().map(|it| emit.code.fresh("v", &format!("max(max({}, {}), max({}, {}))", it[0], it[1], it[2], it[3])));
+        let own = scores
+            .iter()
+            .map(|it| emit.code.fresh("v", &format!("max(max({}, {}), max({}, {}))", it[0], it[1], it[2], it[3])));
         let own = own.map(|value| (&maximum, vec![value])).collect();
         for (row, most) in emit.fold_team(&member, own).iter().enumerate() {
             let scale = raise(emit, &largest[row], &most[0]);

@@ -45,8 +45,11 @@ pub fn emit(emit: &mut Emitter, stage: &Stage, blocks: &Blocks) {
 fn place_in_block(emit: &mut Emitter, block: &Point, axis: usize, extent: u64, size: u64, place: u64) -> Point {
     let mut point = block.clone();
     let number = &block.coordinates[axis];
-    let coordinate: Position =
-        if extent.is_multiple_of(size) { number * size + place } else { number.clone() + place * extent.div_ceil(size) };
+    let coordinate: Position = if extent.is_multiple_of(size) {
+        number * size + place
+    } else {
+        number.clone() + place * extent.div_ceil(size)
+    };
     if !extent.is_multiple_of(size) {
         let inside = emit.code.is_below(&coordinate, extent);
         point.guard = emit.code.both(&block.guard, &inside);

@@ -69,9 +69,9 @@ impl Code {
         }
         let name = self.name(hint, Name::Fixed(self.depth() + 1));
         self.push(&format!("for (var {name} = 0u; {name} < {}; {name}++)", trips as u32), true, trips);
-        self.iterations = self.iterations.saturating_add(self.scopes.iter().fold(1, |all: u64, scope| {
-            all.saturating_mul(scope.trips.max(1))
-        }));
+        self.iterations = self
+            .iterations
+            .saturating_add(self.scopes.iter().fold(1, |all: u64, scope| all.saturating_mul(scope.trips.max(1))));
         Position::below(&name, trips)
     }
 

@@ -76,7 +76,13 @@ enum Value {
 struct Values(Vec<Option<Value>>);
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(device: &'a Device, kernel: &'a Kernel, threads: u32, arrays: Vec<Array>, views: Vec<View>) -> Self {
+    pub(super) fn new(
+        device: &'a Device,
+        kernel: &'a Kernel,
+        threads: u32,
+        arrays: Vec<Array>,
+        views: Vec<View>,
+    ) -> Self {
         Self {
             device,
             kernel,
@@ -147,7 +153,8 @@ impl<'a> Emitter<'a> {
         for point in points {
             let values = self.evaluate(stage, point, stage.stored());
             for store in &stage.stores {
-                let (index, value) = (self.position_of(&values, point, &store.index), self.atom_of(&values, store.value));
+                let (index, value) =
+                    (self.position_of(&values, point, &store.index), self.atom_of(&values, store.value));
                 writes.push(Write { memory: store.memory, index, value, guard: point.guard.clone() });
             }
         }
@@ -227,7 +234,9 @@ impl<'a> Emitter<'a> {
             Node::Index(_) => return Value::Integer(index),
             Node::Quotient(_, divisor) => return Value::Integer(self.code.quotient(&index, divisor as u64)),
             Node::Modulo(_, divisor) => return Value::Integer(self.code.remainder(&index, divisor as u64)),
-            Node::InRange(_, limit) if index.range().is_some_and(|(low, high)| high < 0 || low >= limit) => "false".into(),
+            Node::InRange(_, limit) if index.range().is_some_and(|(low, high)| high < 0 || low >= limit) => {
+                "false".into()
+            }
             Node::InRange(_, limit) => self.code.is_below(&index, limit as u64).unwrap_or_else(|| "true".into()),
             Node::Load { memory, guard, .. } => match guard.map(|guard| self.atom_of(values, guard)).as_deref() {
                 None | Some("true") => self.load(memory, &index, true),
@@ -254,7 +263,8 @@ impl<'a> Emitter<'a> {
             (Node::Binary(Binary::And, ..), ["false", _] | [_, "false"]) => return "false".into(),
             _ => {}
         }
-        let atom = |node| operands.iter().find(|(own, _)| *own == node).map(|(_, atom)| atom.clone()).unwrap_or_default();
+        let atom =
+            |node| operands.iter().find(|(own, _)| *own == node).map(|(_, atom)| atom.clone()).unwrap_or_default();
         let text = self.scalars.expression(&stage.nodes, id, atom).unwrap_or_default();
         if operands.is_empty() { text } else { self.code.bind("v", &text) }
     }

@@ -92,7 +92,8 @@ impl Emitter<'_> {
         let (bits, mask) = (element.bits(), (1u32 << element.bits()) - 1);
         let fixed = shift.terms.is_empty().then_some(shift.offset);
         let shift = self.code.atom(shift);
-        let field = if fixed == Some(0) { format!("{word} & {mask:#x}") } else { format!("({word} >> {shift}) & {mask:#x}") };
+        let field =
+            if fixed == Some(0) { format!("{word} & {mask:#x}") } else { format!("({word} >> {shift}) & {mask:#x}") };
         match (element, fixed) {
             (ElementType::Pred, _) => format!("({field}) != 0"),
             (ElementType::BF16, Some(0)) => format!("bitcast<f32>({word} << 16)"),
@@ -168,7 +169,8 @@ impl Emitter<'_> {
         for group in packed {
             if let Some(fields) = group.whole() {
                 let shifts = (0..32).step_by(32 / fields.len());
-                let fields: Vec<_> = fields.iter().zip(shifts).map(|(bits, by)| shifted(bits, &by.to_string())).collect();
+                let fields: Vec<_> =
+                    fields.iter().zip(shifts).map(|(bits, by)| shifted(bits, &by.to_string())).collect();
                 let word = self.code.bind("word", &fields.join(" | "));
                 words.push((group.array, group.at, Type::U32, word));
             } else {
@@ -215,7 +217,11 @@ impl Emitter<'_> {
                 _ => format!("vec{}({})", words.len(), words.join(", ")),
             };
             self.with_item(group.array, &group.at, |emit, place| {
-                emit.code.line(if atomic { format!("atomicStore(&{place}, {value});") } else { format!("{place} = {value};") });
+                emit.code.line(if atomic {
+                    format!("atomicStore(&{place}, {value});")
+                } else {
+                    format!("{place} = {value};")
+                });
             });
         }
     }

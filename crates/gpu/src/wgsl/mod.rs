@@ -56,7 +56,8 @@ pub struct Error(pub String);
 
 /// The shader that runs `kernel` on `arguments`, with the plan's launch for it.
 pub fn shader(plan: &Plan, kernel: KernelId, arguments: &[BufferId]) -> Result<Shader, Error> {
-    let (Some(kernel), Some(Launch::Gpu(launch))) = (plan.kernels.get(kernel.index()), plan.launches.get(kernel.index()))
+    let (Some(kernel), Some(Launch::Gpu(launch))) =
+        (plan.kernels.get(kernel.index()), plan.launches.get(kernel.index()))
     else {
         return Err(Error("the plan has no GPU launch for the kernel".into()));
     };
@@ -97,14 +98,22 @@ fn check(kernel: &Kernel, launch: &GpuLaunch) -> Result<(), Error> {
         return Err(Error("a workgroup's invocations must lie along x".into()));
     };
     if kernel.parts.len() != launch.parts.len() || kernel.parts.iter().all(|part| part.stages.is_empty()) {
-        return Err(Error(format!("the launch has {} parts, and the kernel {}", launch.parts.len(), kernel.parts.len())));
+        return Err(Error(format!(
+            "the launch has {} parts, and the kernel {}",
+            launch.parts.len(),
+            kernel.parts.len()
+        )));
     }
     for (number, (part, own)) in kernel.parts.iter().zip(&launch.parts).enumerate() {
         if part.stages.is_empty() || own.tiling.workgroups(part, threads) != Some(own.workgroups) {
             let count = own.workgroups;
             return Err(Error(format!("{count} workgroups of {threads} with this tiling do not cover part {number}")));
         }
-        if part.stages.iter().any(|stage| volume(&[&part.rows[..], &stage.across].concat()).max(volume(&stage.along)) >> 31 > 0) {
+        if part
+            .stages
+            .iter()
+            .any(|stage| volume(&[&part.rows[..], &stage.across].concat()).max(volume(&stage.along)) >> 31 > 0)
+        {
             return Err(Error("the kernel has more points than the GPU's 32-bit indices can number".into()));
         }
     }

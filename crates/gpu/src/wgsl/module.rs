@@ -54,21 +54,29 @@ fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool) -> S
         ("@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32", "", "")
     };
     let threads = launch.workgroup_size[0];
-    let start = format!("@compute @workgroup_size({threads})\nfn main({builtins}) {{\n    let group = {group};\n{thread}");
+    let start =
+        format!("@compute @workgroup_size({threads})\nfn main({builtins}) {{\n    let group = {group};\n{thread}");
 
     if let ([part], [body]) = (launch.parts.as_slice(), bodies) {
         let count = part.workgroups;
         let is_exact = volume(&[x, y, z]) == count;
-        let spare = if is_exact { String::new() } else { format!("    if group >= {count} {{\n        return;\n    }}\n") };
+        let spare =
+            if is_exact { String::new() } else { format!("    if group >= {count} {{\n        return;\n    }}\n") };
         return format!("// {}\n{start}{spare}{body}}}\n", sentence(&part.tiling.to_string()));
     }
     let (mut functions, mut calls, mut first) = (String::new(), Vec::new(), 0);
     for (number, (part, body)) in launch.parts.iter().zip(bodies).enumerate() {
         let parameters = format!("group: u32, thread: u32{}", if uses_subgroups { ", subgroup_size: u32" } else { "" });
-        _ = writeln!(functions, "// {}\nfn part{number}({parameters}) {{\n{body}}}\n", sentence(&part.tiling.to_string()));
+        _ = writeln!(
+            functions,
+            "// {}\nfn part{number}({parameters}) {{\n{body}}}\n",
+            sentence(&part.tiling.to_string())
+        );
         let own = if first == 0 { "group".into() } else { format!("group - {first}") };
         first += part.workgroups;
-        calls.push(format!("    if group < {first} {{\n        part{number}({own}, thread{size});\n        return;\n    }}\n"));
+        calls.push(format!(
+            "    if group < {first} {{\n        part{number}({own}, thread{size});\n        return;\n    }}\n"
+        ));
     }
     format!("{functions}{start}{}}}\n", calls.concat())
 }

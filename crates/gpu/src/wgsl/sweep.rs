@@ -43,7 +43,13 @@ impl Emitter<'_> {
     }
 
     /// Spells `body` for this lane's share of a box: once in a loop if it needs one, and once for what is left.
-    pub fn sweep(&mut self, extents: &[u64], member: &Member, sweep: Sweep, mut body: impl FnMut(&mut Self, Vec<Point>)) {
+    pub fn sweep(
+        &mut self,
+        extents: &[u64],
+        member: &Member,
+        sweep: Sweep,
+        mut body: impl FnMut(&mut Self, Vec<Point>),
+    ) {
         let (vector, unroll) = (u64::from(sweep.vector), u64::from(sweep.unroll));
         let (trips, turns) = trips_and_turns(extents, member, sweep);
         let mut vectors = extents.to_vec();
@@ -76,7 +82,8 @@ impl Emitter<'_> {
 
     /// Gives every lane the results of the stage's folds at each of the points.
     pub fn reduce(&mut self, stage: &Stage, folds: &[Fold], points: &mut [Point], member: &Member, sweep: Sweep) {
-        let identities: Vec<Folded> = folds.iter().map(|it| self.values(stage, &Point::default(), &it.identity)).collect();
+        let identities: Vec<Folded> =
+            folds.iter().map(|it| self.values(stage, &Point::default(), &it.identity)).collect();
         let (trips, _) = trips_and_turns(&stage.along, member, sweep);
         let mut totals: Vec<Folded> = vec![Vec::new(); points.len() * folds.len()];
         if trips > 0 {
@@ -128,14 +135,18 @@ impl Emitter<'_> {
         let values = self.values(stage, &place, &fold.inputs);
         let Some(guard) = &spot.guard else { return values };
         let values = values.iter().zip(identity).zip(&fold.combiner.parameters);
-        values.map(|((value, identity), &ty)| self.code.bind("v", &self.scalars.select(ty, guard, value, identity))).collect()
+        values
+            .map(|((value, identity), &ty)| self.code.bind("v", &self.scalars.select(ty, guard, value, identity)))
+            .collect()
     }
 
     /// Folds in pairs, which shortens both the chain of dependent instructions and the rounding error.
     pub fn fold_all(&mut self, combiner: &Function, mut values: Vec<Folded>) -> Folded {
         while values.len() > 1 {
             let pairs = values.chunks(2);
-            values = pairs.map(|pair| if pair.len() == 2 { self.apply(combiner, &pair.concat()) } else { pair.concat() }).collect();
+            values = pairs
+                .map(|pair| if pair.len() == 2 { self.apply(combiner, &pair.concat()) } else { pair.concat() })
+                .collect();
         }
         values.remove(0)
     }
@@ -215,7 +226,10 @@ impl Emitter<'_> {
             let array = self.shared_values(&format!("partial_{ty}"), ty, start + length);
             if start == 0 { format!("{array}[") } else { format!("{array}[{start} + ") }
         };
-        tasks.iter().map(|(combiner, totals)| combiner.parameters[..totals.len()].iter().map(|&ty| slot(ty)).collect()).collect()
+        tasks
+            .iter()
+            .map(|(combiner, totals)| combiner.parameters[..totals.len()].iter().map(|&ty| slot(ty)).collect())
+            .collect()
     }
 
     fn publish(&mut self, tasks: &[(&Function, Folded)], slots: &[Vec<String>], place: &str) {

@@ -46,6 +46,8 @@ impl Member {
         }
         // Clamping whole runs keeps them aligned, so that they are loaded and stored as vectors.
         let (guard, run) = (emit.code.is_below(run, length / width), emit.code.clamp(run, length / width));
-        (0..width).map(|place| Point { guard: guard.clone(), ..self.point(emit, &(&run * width + place), length) }).collect()
+        (0..width)
+            .map(|place| Point { guard: guard.clone(), ..self.point(emit, &(&run * width + place), length) })
+            .collect()
     }
 }

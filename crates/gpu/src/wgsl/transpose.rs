@@ -25,8 +25,9 @@ pub fn emit(emit: &mut Emitter, stage: &Stage, transpose: &Transpose) {
         point
     };
     let turned = transpose.turned.iter().enumerate();
-    let tiles: Vec<String> =
-        turned.map(|(at, &node)| emit.shared_values(&format!("square{at}"), stage.nodes[node].ty, SIDE * PITCH)).collect();
+    let tiles: Vec<String> = turned
+        .map(|(at, &node)| emit.shared_values(&format!("square{at}"), stage.nodes[node].ty, SIDE * PITCH))
+        .collect();
 
     emit.code.comment("Load with neighbouring invocations along the input's lines.");
     for line in &lines {

@@ -84,8 +84,9 @@ fn instrument(source: &str, threads: usize) -> (String, Vec<(usize, Site)>) {
 
 fn run(source: &str, shader: &Shader, workgroups: u32, words: usize) -> Vec<u32> {
     let (device, queue) = &*RAW;
-    let buffer =
-        |size, usage| device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+    let buffer = |size, usage| {
+        device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    };
     let bytes = 4 * words as u64;
     let sizes = shader.bindings.iter().map(|binding| binding.size).chain([bytes]);
     let buffers: Vec<_> = sizes.map(|size| buffer(size, BufferUsages::STORAGE | BufferUsages::COPY_SRC)).collect();
@@ -99,7 +100,8 @@ fn run(source: &str, shader: &Shader, workgroups: u32, words: usize) -> Vec<u32>
         compilation_options: Default::default(),
         cache: None,
     });
-    let entries = (0..).zip(&buffers).map(|(binding, it)| wgpu::BindGroupEntry { binding, resource: it.as_entire_binding() });
+    let entries =
+        (0..).zip(&buffers).map(|(binding, it)| wgpu::BindGroupEntry { binding, resource: it.as_entire_binding() });
     let (layout, entries) = (&pipeline.get_bind_group_layout(0), &entries.collect::<Vec<_>>());
     let group = device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries });
     let mut encoder = device.create_command_encoder(&Default::default());

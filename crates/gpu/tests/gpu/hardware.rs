@@ -42,7 +42,8 @@ fn examine(text: &str, streams: bool) -> f64 {
         // What is broadcast comes from the cache.
         let is_small = |size: u64| size <= 4096;
         let traffic = recording.traffic.iter().zip(&shader.bindings);
-        moved += traffic.map(|(&bytes, binding)| if is_small(binding.size) { binding.size } else { bytes }).sum::<u64>();
+        moved +=
+            traffic.map(|(&bytes, binding)| if is_small(binding.size) { binding.size } else { bytes }).sum::<u64>();
     }
     moved as f64 / (plan.allocated_bytes(BufferKind::Parameter) + plan.allocated_bytes(BufferKind::Output)) as f64
 }
@@ -80,6 +81,7 @@ fn products_are_coalesced_and_fill_the_chip() {
 
 #[test]
 fn a_strided_access_is_not_coalesced() {
-    let site = |stride| Site { line: String::new(), item_bytes: 4, items: (0..64).map(|it| Some(it * stride + 3)).collect() };
+    let site =
+        |stride| Site { line: String::new(), item_bytes: 4, items: (0..64).map(|it| Some(it * stride + 3)).collect() };
     assert!(is_coalesced(&site(1)) && is_coalesced(&site(0)) && !is_coalesced(&site(2)));
 }

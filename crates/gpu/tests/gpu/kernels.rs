@@ -127,16 +127,21 @@ fn matrices_times_vectors() {
 
 #[test]
 fn convolutions() {
-    for (sizes, window, stride, groups) in
-        [([12, 16, 32], 3, 1, 1), ([21, 3, 20], 7, 2, 1), ([9, 24, 8], 1, 2, 1), ([8, 32, 32], 3, 1, 2), ([7, 12, 12], 3, 1, 12)]
-    {
+    for (sizes, window, stride, groups) in [
+        ([12, 16, 32], 3, 1, 1),
+        ([21, 3, 20], 7, 2, 1),
+        ([9, 24, 8], 1, 2, 1),
+        ([8, 32, 32], 3, 1, 2),
+        ([7, 12, 12], 3, 1, 12),
+    ] {
         everywhere(&convolution(sizes, window, stride, groups));
     }
 }
 
 #[test]
 fn attention_is_one_kernel() {
-    for (sizes, causal) in [([2, 128, 128, 64, 64], true), ([3, 37, 75, 18, 21], false), ([1, 70, 70, 136, 132], true)] {
+    for (sizes, causal) in [([2, 128, 128, 64, 64], true), ([3, 37, 75, 18, 21], false), ([1, 70, 70, 136, 132], true)]
+    {
         assert_eq!(everywhere(&attention(sizes, causal)).matches("Attention").count(), 3, "{sizes:?}");
     }
     everywhere(&attention([8, 1, 100, 32, 32], false));
@@ -146,7 +151,9 @@ fn attention_is_one_kernel() {
 fn arrays_larger_than_a_binding_take_several() {
     for mut device in families() {
         device.limits.binding_bytes = 16 << 10;
-        for text in [map("f32", "add", &[9, 1001]), map("s8", "add", &[41, 1001]), dot("f32", [1, 20, 170, 64], [false, true])] {
+        for text in
+            [map("f32", "add", &[9, 1001]), map("s8", "add", &[41, 1001]), dot("f32", [1, 20, 170, 64], [false, true])]
+        {
             agrees(&text, &device, &[]);
         }
     }

@@ -14,7 +14,8 @@ pub fn product(emit: &mut Emitter, sharing: Sharing, [left, right]: [&Operand; 2
     let step = emit.code.open_loop("step", depth.tiles());
     let depth = depth.at(&step);
     for quad in places(depth.units) {
-        let columns: Vec<_> = places(4).map(|place| right.along_columns(emit, &lane, &depth, [&quad, &place])).collect();
+        let columns: Vec<_> =
+            places(4).map(|place| right.along_columns(emit, &lane, &depth, [&quad, &place])).collect();
         for (row, sum) in (0..).zip(&sums.rows) {
             let (unit, place) = (row / rows.width, Position::constant(row % rows.width));
             let values = if sharing == Sharing::Subgroup {

@@ -43,13 +43,15 @@ impl Operand<'_> {
 
     /// A vector of the elements of one row, through a unit of the depth.
     pub fn along_depth(&self, emit: &mut Emitter, outer: [&Position; 2], depth: &Cut, unit: &Position) -> String {
-        let values: Vec<_> = places(depth.width).map(|place| self.element(emit, outer, depth, [unit, &place])).collect();
+        let values: Vec<_> =
+            places(depth.width).map(|place| self.element(emit, outer, depth, [unit, &place])).collect();
         emit.code.bind("a", &vector(&values))
     }
 
     /// A vector of the elements at one depth, through a unit of the columns.
     pub fn along_columns(&self, emit: &mut Emitter, unit: &Position, depth: &Cut, inner: [&Position; 2]) -> String {
-        let values: Vec<_> = places(self.outer.width).map(|place| self.element(emit, [unit, &place], depth, inner)).collect();
+        let values: Vec<_> =
+            places(self.outer.width).map(|place| self.element(emit, [unit, &place], depth, inner)).collect();
         emit.code.bind("b", &vector(&values))
     }
 }
@@ -92,7 +94,8 @@ impl Sums {
         together: usize,
         point_of: impl Fn(&mut Emitter, &Position, u64, &Position) -> Point,
     ) {
-        let each = (stage.cone(stage.stored()).len() + 2 * stage.stores.len()) * self.rows[0].len() * self.width as usize;
+        let each =
+            (stage.cone(stage.stored()).len() + 2 * stage.stores.len()) * self.rows[0].len() * self.width as usize;
         let most = EPILOGUE_NODES[usize::from(!emit.is_software())] / each;
         let mut sizes = (1..=most / together).rev().map(|count| count * together);
         let size = sizes.find(|&size| self.rows.len().is_multiple_of(size)).unwrap_or(together);

@@ -90,7 +90,8 @@ impl Grid {
         let step = emit.code.open_loop("step", if steps > 1 { steps + 1 } else { 1 });
         let depth = depth.at(&emit.code.clamp(&step, steps));
         let along_depth = !runs_along_outer(left);
-        let next_rows = rows.fetch(emit, along_depth, |emit, [row, quad]| left.along_depth(emit, [row, &origin], &depth, quad));
+        let next_rows =
+            rows.fetch(emit, along_depth, |emit, [row, quad]| left.along_depth(emit, [row, &origin], &depth, quad));
         let next_columns = fetch_columns(emit, &columns, right, &depth, &origin);
         if steps > 1 {
             let started = Some(format!("{} > 0", emit.code.atom(&step)));
@@ -127,7 +128,13 @@ impl Grid {
 }
 
 /// This invocation's share of a slice of columns, which starts at unit `first` of the depth's tile.
-pub fn fetch_columns(emit: &mut Emitter, slice: &Slice, operand: &Operand, depth: &Cut, first: &Position) -> Vec<Fetched> {
+pub fn fetch_columns(
+    emit: &mut Emitter,
+    slice: &Slice,
+    operand: &Operand,
+    depth: &Cut,
+    first: &Position,
+) -> Vec<Fetched> {
     slice.fetch(emit, runs_along_outer(operand), |emit, [line, unit]| {
         let (quad, place) = emit.code.divide(line, 4);
         operand.along_columns(emit, unit, depth, [&(quad + first), &place])

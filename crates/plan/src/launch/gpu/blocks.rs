@@ -186,7 +186,9 @@ fn choose_block(stage: &Stage, device: &Device, is_row: bool) -> Vec<u32> {
         };
         if let Some(axis) = (0..last).find(is_turned) {
             attempt(&mut block, last, vector_of(extents, device));
-            _ = [8, 4, 2].into_iter().any(|run| extents[axis].is_multiple_of(run.into()) && attempt(&mut block, axis, run));
+            _ = [8, 4, 2]
+                .into_iter()
+                .any(|run| extents[axis].is_multiple_of(run.into()) && attempt(&mut block, axis, run));
         }
     }
     if !is_row && size(&block) == 1 {
@@ -207,7 +209,8 @@ fn choose_block(stage: &Stage, device: &Device, is_row: bool) -> Vec<u32> {
         let grown = (0..=last).filter(|&axis| axis < last || is_row || extents[axis] <= 4).filter_map(|axis| {
             let points = if extents[axis] <= 4 { extents[axis] as u32 } else { 2 * block[axis] };
             let mut grown = block.clone();
-            (u64::from(points) <= extents[axis] && attempt(&mut grown, axis, points) && size(&grown) <= 16).then_some(grown)
+            (u64::from(points) <= extents[axis] && attempt(&mut grown, axis, points) && size(&grown) <= 16)
+                .then_some(grown)
         });
         match grown.min_by(|a, b| cost(a).total_cmp(&cost(b))) {
             Some(grown) if cost(&grown) < 0.88 * cost(&block) => block = grown,

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use attention::{Attention, AttentionAxes};
 pub use blocks::{Blocks, as_reduction};
-pub use product::{Product, ProductAxes, Sharing, operand_runs_along};
+pub use product::{Product, ProductAxes, Sharing, operand_runs_along, tunable_tiles};
 pub use rows::{RowStage, Rows};
 pub use sweep::{Sweep, Team};
 pub use transpose::Transpose;

@@ -111,7 +111,7 @@ impl Product {
                 false => (hardware_tiles(problem, device), Self::hardware_time),
             };
             for tile in tiles.into_iter().filter(|tile| threads.is_none_or(|threads| threads == tile.size())) {
-                let time = time(&tile, problem, device);
+                let time = time(&tile, problem, device) * device.tile_bias(tile.registers, tile.depth);
                 best = best.filter(|&(least, _)| least <= time).or(Some((time, tile)));
             }
         }
@@ -203,6 +203,14 @@ impl fmt::Display for Product {
     }
 }
 
+/// The registers and depths that are worth measuring on a large square product.
+pub fn tunable_tiles(device: &Device) -> Vec<([u32; 2], u32)> {
+    match is_software(device) {
+        true => vec![([32, 2], 4), ([24, 2], 4), ([16, 2], 4), ([8, 2], 8)],
+        false => vec![([8, 8], 16), ([8, 8], 8), ([8, 4], 16), ([8, 4], 8), ([4, 4], 16), ([4, 4], 8)],
+    }
+}
+
 /// Whether the operand's loads mostly run along `axis`.
 pub fn operand_runs_along(stage: &Stage, operand: NodeId, axis: usize) -> bool {
     let dependence = stage.dependence(0);
@@ -216,7 +224,8 @@ fn hardware_tiles(problem: &Problem, device: &Device) -> Vec<Product> {
     for invocations in [[16, 16], [8, 16], [16, 8], [8, 8], [32, 8], [32, 4], [16, 4]] {
         for registers in [[8, 8], [8, 4], [4, 8], [4, 4], [2, 4], [1, 4]] {
             for depth in [16, 8] {
-                let tile = Product { swapped: problem.swapped, invocations, registers, depth, sharing: Sharing::Workgroup };
+                let tile =
+                    Product { swapped: problem.swapped, invocations, registers, depth, sharing: Sharing::Workgroup };
                 let words = u64::from(registers[0] * registers[1] + 4 * registers[1]) * problem.ty.bytes() / 4;
                 let fits = tile.shared_bytes(problem.ty) <= device.limits.local_bytes
                     && tile.size() <= device.limits.workgroup_size

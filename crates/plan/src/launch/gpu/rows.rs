@@ -34,7 +34,9 @@ impl Rows {
             return warp(device).max(2 * power_below(rationed));
         }
         let lanes = |threads| Self::choose(part, device, widest(device, threads)).team.lanes;
-        let fills = |&threads: &u32| volume(&part.rows).saturating_mul(lanes(threads).into()) / u64::from(threads) >= device.cores.into();
+        let fills = |&threads: &u32| {
+            volume(&part.rows).saturating_mul(lanes(threads).into()) / u64::from(threads) >= device.cores.into()
+        };
         let roomy = [256, 128].into_iter().find(fills).unwrap_or(64);
         if is_contiguous(part) { roomy.max(lanes(1024)) } else { 256 }
     }
@@ -98,7 +100,8 @@ fn points_in_row(part: &Part) -> u64 {
 fn is_contiguous(part: &Part) -> bool {
     let Some(last_row) = part.rows.len().checked_sub(1) else { return true };
     let traffic = |stage: &Stage, axis| traffic_along(stage, &part.rows, axis) as f64;
-    let within = |stage: &Stage| (last_row + 1..stage.extents(&part.rows).len()).map(|axis| traffic(stage, axis)).sum::<f64>();
+    let within =
+        |stage: &Stage| (last_row + 1..stage.extents(&part.rows).len()).map(|axis| traffic(stage, axis)).sum::<f64>();
     part.stages.iter().map(|stage| within(stage) - traffic(stage, last_row)).sum::<f64>() >= 0.0
 }
 

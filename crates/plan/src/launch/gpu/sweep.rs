@@ -37,7 +37,8 @@ impl Sweep {
         let most = (points / u64::from(vector)).max(1);
         let in_row = (extents.last().unwrap_or(&1) / u64::from(vector)).div_ceil(u64::from(lanes));
         let dividing = |count: u64| (most.div_ceil(2)..=most).rev().find(|&unroll| count.is_multiple_of(unroll));
-        let unroll = if turns <= most + most / 2 { turns } else { dividing(in_row).or(dividing(turns)).unwrap_or(most) };
+        let unroll =
+            if turns <= most + most / 2 { turns } else { dividing(in_row).or(dividing(turns)).unwrap_or(most) };
         Self { vector, unroll: unroll as u32 }
     }
 
@@ -61,9 +62,12 @@ pub(super) fn weight(node: &Node) -> u64 {
     match node {
         Node::Constant(_) | Node::Index(_) | Node::Result(_) | Node::Logit | Node::Parameter(_) => 0,
         Node::Load { .. } => 10,
-        Node::Quotient(..) | Node::Modulo(..) | Node::Binary(Binary::Divide | Binary::Maximum | Binary::Minimum, ..) => 4,
+        Node::Quotient(..)
+        | Node::Modulo(..)
+        | Node::Binary(Binary::Divide | Binary::Maximum | Binary::Minimum, ..) => 4,
         Node::Unary(Exp | Expm1 | Log | Log1p | Logistic | Tanh | Erf, _) => 25,
-        Node::Unary(Sin | Cos | Tan | Cbrt, _) | Node::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, ..) => 80,
+        Node::Unary(Sin | Cos | Tan | Cbrt, _)
+        | Node::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, ..) => 80,
         _ => 1,
     }
 }
@@ -78,7 +82,9 @@ pub(super) fn runs_along(stage: &Stage, index: &Index, axis: usize) -> bool {
         stride.abs() == 1
             && match term {
                 Term::Axis(own) => own as usize == axis,
-                Term::Node(node) => matches!(&stage.nodes[node].node, Node::Modulo(inner, _) if inner.stride(axis) == 1),
+                Term::Node(node) => {
+                    matches!(&stage.nodes[node].node, Node::Modulo(inner, _) if inner.stride(axis) == 1)
+                }
             }
     })
 }
