@@ -54,7 +54,7 @@ impl Array {
 
     /// Has `fill` write the bytes in place, which saves a copy. They start as zeros.
     pub fn filled(shape: &Shape, fill: impl FnOnce(&mut [u8])) -> Result<Self> {
-        let mut literal = crate::cpu::zeros(&shape.0).map_err(from_cpu)?;
+        let mut literal = gantry_cpu::zeros(&shape.0).map_err(from_cpu)?;
         fill(literal.bytes_mut());
         Ok(Self::normalized(literal))
     }

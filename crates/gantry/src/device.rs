@@ -15,7 +15,7 @@ impl Device {
     /// One of `h100`, `a100`, `v100`, `p100`, `webgpu`, `lavapipe` and `cpu`, the last being this machine's processor.
     pub fn built_in(name: &str) -> Result<Self> {
         match name.to_lowercase().as_str() {
-            "cpu" => Some(crate::cpu::device(None)),
+            "cpu" => Some(gantry_cpu::device(None)),
             name => gantry_plan::Device::built_in(name),
         }
         .map(Self)

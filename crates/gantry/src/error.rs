@@ -61,7 +61,7 @@ pub(crate) fn from_gpu(error: gantry_gpu::Error) -> Error {
     kind.error(error)
 }
 
-pub(crate) fn from_cpu(error: crate::cpu::Error) -> Error {
+pub(crate) fn from_cpu(error: gantry_cpu::Error) -> Error {
     ErrorKind::Device.error(error)
 }
 

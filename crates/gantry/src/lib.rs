@@ -44,7 +44,6 @@
 mod array;
 #[doc(hidden)]
 pub mod cli;
-mod cpu;
 mod device;
 mod dump;
 mod error;

@@ -40,7 +40,7 @@ impl Target {
     pub fn named_device(&self) -> Result<Option<Device>> {
         let Some(threads) = self.threads else { return self.device.as_deref().map(Device::find).transpose() };
         let device = match self.device.as_deref().unwrap_or("cpu") {
-            "cpu" => Device(crate::cpu::device(Some(threads))),
+            "cpu" => Device(gantry_cpu::device(Some(threads))),
             name => Device(gantry_plan::Device { cores: threads, ..Device::find(name)?.0 }),
         };
         if !device.is_cpu() || self.backend == Backend::Gpu {

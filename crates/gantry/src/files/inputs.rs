@@ -106,7 +106,7 @@ fn read(container: &mut Container, entry: &Entry, stored: Hlo, target: ElementTy
     if header.fortran_order {
         dims.reverse();
     }
-    let mut literal = crate::cpu::zeros(&ArrayShape::new(stored, dims)).map_err(from_cpu)?;
+    let mut literal = gantry_cpu::zeros(&ArrayShape::new(stored, dims)).map_err(from_cpu)?;
     container.read(entry, &mut literal).map_err(|error| ErrorKind::Io.error(error))?;
     if header.big_endian {
         literal.bytes_mut().chunks_exact_mut(stored.real().bytes() as usize).for_each(<[u8]>::reverse);

@@ -22,7 +22,7 @@ pub struct Executable {
 
 enum Runner {
     Gpu(Box<gantry_gpu::Executable>),
-    Cpu(Box<crate::cpu::Executable>),
+    Cpu(Box<gantry_cpu::Executable>),
     Reference(Arc<Module>),
 }
 
@@ -56,7 +56,7 @@ impl Executable {
             Engine::Gpu(gpu) => {
                 Runner::Gpu(block_on(gpu.compile(&plan.0, &mut reporting_to(progress))).map_err(from_gpu)?.into())
             }
-            Engine::Cpu => Runner::Cpu(crate::cpu::Executable::new(&plan.0).map_err(from_cpu)?.into()),
+            Engine::Cpu => Runner::Cpu(gantry_cpu::Executable::new(&plan.0).map_err(from_cpu)?.into()),
             Engine::Reference => Runner::Reference(plan.0.module.clone().into()),
         };
         let results = plan.0.results.iter().map(|port| Shape::of(&port.shape).into()).collect();
@@ -142,7 +142,7 @@ fn on_host(inputs: Vec<Storage>) -> Result<Vec<Literal>> {
 }
 
 fn run_on_cpu(
-    executable: &mut crate::cpu::Executable,
+    executable: &mut gantry_cpu::Executable,
     mut inputs: Vec<Literal>,
     watch: Watch<'_>,
 ) -> Result<(Vec<Storage>, Finished)> {

@@ -75,7 +75,7 @@ impl Runtime {
     }
 
     fn on_processor(engine: Engine, threads: Option<u32>) -> Self {
-        Self { engine, device: Device(crate::cpu::device(threads)) }
+        Self { engine, device: Device(gantry_cpu::device(threads)) }
     }
 
     /// The back end that was opened, which is never [`Backend::Auto`].
@@ -91,7 +91,7 @@ impl Runtime {
     pub fn adapter(&self) -> String {
         match &self.engine {
             Engine::Gpu(gpu) => gpu.adapter().name.clone(),
-            Engine::Cpu => format!("{} with {}", std::env::consts::ARCH, crate::cpu::vector_set()),
+            Engine::Cpu => format!("{} with {}", std::env::consts::ARCH, gantry_cpu::vector_set()),
             Engine::Reference => "interpreter".into(),
         }
     }
