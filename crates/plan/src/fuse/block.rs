@@ -59,8 +59,8 @@ impl<'m> Fuser<'m> {
             jobs = self.join_vertically(jobs, &results);
             jobs = jobs.into_iter().flat_map(|job| self.reshape(job)).collect();
             if self.device.kind != DeviceKind::Cpu {
-                jobs = self.copy_counters(jobs, &results, &replaced);
                 jobs = self.join_horizontally(jobs, &results, &replaced);
+                self.absorb_counter(&mut jobs, &replaced);
             }
         }
         let tasks = self.tasks(jobs, &results);

@@ -8,49 +8,39 @@ use rustc_hash::FxHashMap;
 use super::Fuser;
 use super::draft::{Draft, Job};
 use crate::kernel::{Index, Memory, Node, NodeId, Operation, Scalar, Stage, Store, Type};
-use crate::program::{Source, ValueId};
+use crate::program::{Source, Value, ValueId};
 
 impl Fuser<'_> {
     /// `replaced` gives, for each result that is to take a parameter's bytes, that parameter.
-    pub(super) fn copy_counters(
-        &mut self,
-        jobs: Vec<Job>,
-        results: &[ValueId],
-        replaced: &FxHashMap<ValueId, ValueId>,
-    ) -> Vec<Job> {
-        if !replaced.values().any(|&old| self.is_scalar(old)) {
-            return jobs;
-        }
-        let (jobs, _) = self.levelled(jobs, results, replaced);
-        let (levels, deepest) = (jobs.levels.clone(), jobs.levels.iter().copied().max().unwrap_or(0));
-        let last = || (0..jobs.count()).filter(|&job| levels[job] == deepest);
-        let steps_counter = |job: usize| {
-            let is_counter = |value: &ValueId| self.is_scalar(*value) && replaced.contains_key(value);
-            jobs.predecessors(job).next().is_none() && jobs.writes[job].iter().all(is_counter)
+    pub(super) fn absorb_counter(&mut self, jobs: &mut Vec<Job>, replaced: &FxHashMap<ValueId, ValueId>) {
+        let Some((last @ Job::Kernel(step), [.., Job::Kernel(early), Job::Kernel(late)])) = jobs.split_last() else {
+            return;
         };
-        let late_are_kernels = (0..jobs.count()).all(|job| levels[job] + 1 < deepest || jobs.draft(job).is_some());
-        let pays = deepest >= 3 && late_are_kernels && last().all(steps_counter);
-        let counters: Vec<ValueId> =
-            last().filter(|_| pays).flat_map(|job| &jobs.writes[job]).map(|new| replaced[new]).collect();
-
-        let (mut jobs, mut copies) = (jobs.into_ordered(), Vec::new());
-        for counter in counters {
-            let (shape, instruction) = (self.values[counter].shape.clone(), self.values[counter].instruction);
-            let ty = Type::of(shape.element);
-            let copy = self.add_value(shape, instruction, Source::Variable);
-            for (job, _) in jobs.iter_mut().zip(&levels).filter(|(_, level)| **level + 1 >= deepest) {
-                let Job::Kernel(draft) = job else { continue };
-                for stage in draft.parts.iter_mut().flat_map(|part| &mut part.stages) {
-                    stage.renumber_arguments(|value| if value == counter.0 { copy.0 } else { value });
-                }
-            }
-            copies.push(Job::Kernel(Draft::new(scalar_copy(ty, counter, copy), vec![instruction])));
+        let (reads, writes) = (last.reads(), last.writes());
+        let (&[counter], &[next]) = (reads.as_slice(), writes.as_slice()) else { return };
+        if !step.is_scalar()
+            || !step.updates.is_empty()
+            || replaced.get(&next) != Some(&counter)
+            || late.updates.iter().any(|&(old, _)| old == counter)
+        {
+            return;
         }
-        copies.into_iter().chain(jobs).collect()
-    }
-
-    fn is_scalar(&self, value: ValueId) -> bool {
-        self.values[value].shape.elements() == 1
+        let Value { shape, instruction, .. } = self.values[counter].clone();
+        let (ty, copy) = (Type::of(shape.element), self.add_value(shape, instruction, Source::Variable));
+        let copying = Draft::new(scalar_copy(ty, counter, copy), vec![instruction]);
+        let [mut late, step] = [late, step].map(|draft| {
+            let mut draft = draft.clone();
+            for stage in draft.parts.iter_mut().flat_map(|part| &mut part.stages) {
+                stage.renumber_arguments(|value| if value == counter.0 { copy.0 } else { value });
+            }
+            draft
+        });
+        if self.fit_together(early, &copying) && self.fit_together(&late, &step) {
+            let mut early = early.clone();
+            self.add_beside(&mut early, copying);
+            self.add_beside(&mut late, step);
+            jobs.splice(jobs.len() - 3.., [early, late].map(Job::Kernel));
+        }
     }
 }
 

@@ -47,6 +47,17 @@ impl Draft {
         self.stages().all(|stage| stage.operation == Operation::Map)
     }
 
+    pub fn is_scalar(&self) -> bool {
+        self.is_map()
+            && self.parts.iter().all(|part| part.rows.is_empty())
+            && self.stages().all(|stage| stage.across.is_empty())
+    }
+
+    /// The values that it loads or writes, some of them several times.
+    pub fn touched(&self) -> impl Iterator<Item = ValueId> {
+        self.stages().flat_map(|stage| loaded(stage).chain(written(stage)))
+    }
+
     /// Takes over the bookkeeping of a draft whose stages have joined these.
     pub fn absorb(&mut self, mut other: Self, is_principal: bool) {
         if is_principal {

@@ -1,8 +1,8 @@
-//! Puts short independent kernels in one launch.
+//! Puts short independent kernels in one launch, as far as that hardly raises the memory peak.
 //!
-//! Jobs are given levels that rise along every dependence, so any of one level can join without making a cycle.
+//! Launches are made in order. Each starts from the first job left, and takes from the next jobs those that are ready.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::draft::{Draft, Job, MOST_NODES, distinct};
 use super::jobs::Jobs;
@@ -13,8 +13,11 @@ use crate::program::ValueId;
 const MOST_PARTS: usize = 16;
 /// Saving one launch is not worth a longer shader if the kernel takes more than this many launches' time.
 const LONGEST_IN_LAUNCHES: f64 = 8.0;
-/// How many launches of a level are kept open for more parts.
-const MOST_OPEN: usize = 4;
+/// How many places a job may move forward.
+const FURTHEST: usize = 48;
+/// What the peak may rise by: a share of it, and so many bytes besides.
+const SPARE_SHARE: i64 = 16;
+const SPARE_BYTES: i64 = 256 << 10;
 
 impl Fuser<'_> {
     /// `replaced` gives, for each result that is to take a parameter's bytes, that parameter.
@@ -24,133 +27,83 @@ impl Fuser<'_> {
         results: &[ValueId],
         replaced: &FxHashMap<ValueId, ValueId>,
     ) -> Vec<Job> {
-        let (mut jobs, overwritten) = self.levelled(jobs, results, replaced);
-        // Where a reader of the old value is not earlier, joining could turn an order that avoids a copy into a cycle.
-        let comes_last = |jobs: &Jobs, job: usize| {
-            overwritten[job]
-                .iter()
-                .flat_map(|&old| jobs.readers(old))
-                .all(|reader| reader == job || jobs.levels[reader] < jobs.levels[job])
-        };
-        let mut candidates: Vec<usize> = (0..jobs.count())
-            .filter(|&job| jobs.draft(job).is_some_and(is_tiled_freely) && comes_last(&jobs, job))
-            .collect();
-        candidates.sort_by_key(|&job| jobs.levels[job]);
-        let levels = jobs.levels.clone();
-        for level in candidates.chunk_by(|&a, &b| levels[a] == levels[b]) {
-            let mut open: Vec<usize> = Vec::new();
-            for &job in level {
-                match open.iter().rev().take(MOST_OPEN).find(|&&launch| self.fit_together(&jobs, launch, job)) {
-                    Some(&launch) => _ = jobs.join(launch, job, |a, b| self.side_by_side(a, b)),
-                    None => open.push(job),
+        let jobs = Jobs::new(jobs);
+        let order = self.order(&jobs, results, replaced);
+        let (mut jobs, mut profile) = (jobs.into_places(), order.profile());
+        let peak = profile.iter().copied().max().unwrap_or(0);
+        let limit = peak + peak / SPARE_SHARE + SPARE_BYTES;
+
+        let (mut launches, mut unread, mut live) = (Vec::new(), order.readers.clone(), 0);
+        let mut launch_of = vec![usize::MAX; jobs.len()];
+        for (position, &first) in order.jobs.iter().enumerate() {
+            let Some(mut launch) = jobs[first].take() else { continue };
+            let number = launches.len();
+            let have_run =
+                |others: &[usize], launch_of: &[usize]| others.iter().all(|&other| launch_of[other] < number);
+            let mut during = live + order.taken[first];
+            live += order.run(first, &mut unread);
+            launch_of[first] = number;
+            // While a reader of an old value is still to come, joining could rule out the order that avoids a copy.
+            let reach = if have_run(&order.displaced[first], &launch_of) { FURTHEST } else { 0 };
+            for (place, &job) in order.jobs.iter().enumerate().skip(position + 1).take(reach) {
+                let (Job::Kernel(draft), Some(Job::Kernel(other))) = (&mut launch, &jobs[job]) else { continue };
+                if !have_run(&order.earlier[job], &launch_of) || !have_run(&order.displaced[job], &launch_of) {
+                    continue;
+                }
+                let (passed, rise) = (&mut profile[position + 1..place], order.taken[job] - order.freed(job, &unread));
+                let fits =
+                    during + order.taken[job] <= limit && passed.iter().all(|&bytes| bytes + rise.max(0) <= limit);
+                if fits
+                    && self.fit_together(draft, other)
+                    && let Some(Job::Kernel(other)) = jobs[job].take()
+                {
+                    self.add_beside(draft, other);
+                    passed.iter_mut().for_each(|bytes| *bytes += rise);
+                    (profile[place], launch_of[job]) = (0, number);
+                    during += order.taken[job];
+                    live += order.run(job, &mut unread);
                 }
             }
+            launches.push(launch);
         }
-        jobs.into_ordered()
+        launches
     }
 
-    /// The jobs with their levels, and the values that each overwrites.
-    pub(super) fn levelled(
-        &self,
-        jobs: Vec<Job>,
-        results: &[ValueId],
-        replaced: &FxHashMap<ValueId, ValueId>,
-    ) -> (Jobs, Vec<Vec<ValueId>>) {
-        let (mut jobs, results) = (Jobs::new(jobs), results.iter().copied().collect());
-        let overwritten: Vec<Vec<ValueId>> = (0..jobs.count())
-            .map(|job| {
-                let updated = jobs.draft(job).into_iter().flat_map(|draft| &draft.updates).map(|&(old, _)| old);
-                jobs.writes[job].iter().filter_map(|value| replaced.get(value).copied()).chain(updated).collect()
-            })
-            .collect();
-        self.assign_levels(&mut jobs, &results, &overwritten);
-        (jobs, overwritten)
+    /// The launch is named after its longest part.
+    pub(super) fn add_beside(&self, launch: &mut Draft, mut other: Draft) {
+        let is_principal = self.longest_seconds(&other) > self.longest_seconds(launch);
+        launch.parts.append(&mut other.parts);
+        launch.absorb(other, is_principal);
     }
 
-    /// A job that frees as much as it takes goes as early as it can, and any other as late.
-    fn assign_levels(&self, jobs: &mut Jobs, results: &FxHashSet<ValueId>, overwritten: &[Vec<ValueId>]) {
-        for job in 0..jobs.count() {
-            let earlier_readers =
-                overwritten[job].iter().flat_map(|&old| jobs.readers(old)).filter(|&reader| reader < job);
-            jobs.levels[job] =
-                earlier_readers.map(|reader| jobs.levels[reader] + 1).fold(jobs.lowest_level(job), u32::max);
-        }
-        let deepest = jobs.levels.iter().copied().max().unwrap_or(0);
-        let mut ceilings = vec![u32::MAX; jobs.count()];
-        for job in (0..jobs.count()).rev() {
-            let is_temporary = |value: &&ValueId| !results.contains(value) && jobs.writers(**value).next().is_some();
-            let taken: u64 = jobs.writes[job]
-                .iter()
-                .filter(is_temporary)
-                .map(|&value| self.bytes(value))
-                .fold(0, u64::saturating_add);
-            let freed: u64 = jobs.reads[job]
-                .iter()
-                .filter(is_temporary)
-                .filter(|&&value| jobs.readers(value).nth(1).is_none())
-                .map(|&value| self.bytes(value))
-                .fold(0, u64::saturating_add);
-            if jobs.draft(job).is_some() && taken > freed {
-                jobs.levels[job] = jobs.levels[job].max(ceilings[job].min(deepest));
-            }
-            for earlier in jobs
-                .predecessors(job)
-                .chain(overwritten[job].iter().flat_map(|&old| jobs.readers(old)).filter(|&reader| reader < job))
-            {
-                ceilings[earlier] = ceilings[earlier].min(jobs.levels[job] - 1);
-            }
-        }
-        // What nothing in the block waits for, such as a counter's step, can wait for the readers of what it replaces.
-        for job in (0..jobs.count())
-            .filter(|&job| jobs.successors(job).next().is_none() && jobs.draft(job).is_some())
-            .collect::<Vec<_>>()
-        {
-            let readers = overwritten[job].iter().flat_map(|&old| jobs.readers(old)).filter(|&reader| reader != job);
-            jobs.levels[job] = readers.map(|reader| jobs.levels[reader] + 1).fold(jobs.levels[job], u32::max);
-        }
+    fn longest_seconds(&self, draft: &Draft) -> f64 {
+        draft.parts.iter().map(|part| self.demand(part).busy_seconds).fold(0.0, f64::max)
+    }
+
+    pub(super) fn fit_together(&self, a: &Draft, b: &Draft) -> bool {
+        let parts = || a.parts.iter().chain(&b.parts);
+        let is_tiled_freely = |operation: &Operation| {
+            matches!(operation, Operation::Map | Operation::Reduce(_) | Operation::Contract { .. })
+        };
+        let local_bytes = || {
+            let locals =
+                parts().flat_map(|part| locals::handed_on(part).into_iter().map(|value| self.local(part, value)));
+            locals.map(|local| local.elements * local.ty.bytes()).sum::<u64>()
+        };
+        let updated: Vec<ValueId> = a.updates.iter().chain(&b.updates).map(|&(old, _)| old).collect();
+        a.stages().chain(b.stages()).all(|stage| is_tiled_freely(&stage.operation))
+            && parts().count() <= MOST_PARTS
+            && a.node_count() + b.node_count() <= MOST_NODES
+            && self.is_worth_joining(a, b)
+            && local_bytes() <= self.device.limits.local_bytes / 2
+            && distinct(updated.iter()).len() == updated.len()
+            && self.can_bind(a.touched().chain(b.touched()))
     }
 
     /// Whether saving a launch makes up for a longer shader. A scalar's step lengthens none by much.
     fn is_worth_joining(&self, a: &Draft, b: &Draft) -> bool {
-        let longest = LONGEST_IN_LAUNCHES * self.device.rates.launch_seconds;
-        let is_short = |draft: &Draft| draft.parts.iter().all(|part| self.demand(part).busy_seconds < longest);
-        let is_scalar = |draft: &Draft| {
-            draft.is_map()
-                && draft.stages().all(|stage| stage.across.is_empty())
-                && draft.parts.iter().all(|part| part.rows.is_empty())
-        };
-        is_scalar(a) || is_scalar(b) || (is_short(a) && is_short(b))
+        let is_short =
+            |draft: &Draft| self.longest_seconds(draft) < LONGEST_IN_LAUNCHES * self.device.rates.launch_seconds;
+        a.is_scalar() || b.is_scalar() || (is_short(b) && is_short(a))
     }
-
-    /// The launch is named after its longest part.
-    fn side_by_side(&self, mut launch: Draft, mut other: Draft) -> Draft {
-        let longest = |draft: &Draft| draft.parts.iter().map(|part| self.demand(part).busy_seconds).fold(0.0, f64::max);
-        let is_principal = longest(&other) > longest(&launch);
-        launch.parts.append(&mut other.parts);
-        launch.absorb(other, is_principal);
-        launch
-    }
-
-    fn fit_together(&self, jobs: &Jobs, launch: usize, job: usize) -> bool {
-        let (Some(a), Some(b)) = (jobs.draft(launch), jobs.draft(job)) else { return false };
-        let parts = || a.parts.iter().chain(&b.parts);
-        let local_bytes: u64 = parts()
-            .flat_map(|part| locals::handed_on(part).into_iter().map(|value| self.local(part, value)))
-            .map(|local| local.elements * local.ty.bytes())
-            .sum();
-        let updated = a.updates.iter().chain(&b.updates).map(|&(old, _)| old).collect::<Vec<_>>();
-        let bound = [launch, job].into_iter().flat_map(|job| jobs.reads[job].iter().chain(&jobs.writes[job])).copied();
-        parts().count() <= MOST_PARTS
-            && a.node_count() + b.node_count() <= MOST_NODES
-            && local_bytes <= self.device.limits.local_bytes / 2
-            && distinct(updated.iter()).len() == updated.len()
-            && self.can_bind(bound.filter(|value| !updated.contains(value)))
-            && self.is_worth_joining(a, b)
-    }
-}
-
-fn is_tiled_freely(draft: &Draft) -> bool {
-    draft
-        .stages()
-        .all(|stage| matches!(stage.operation, Operation::Map | Operation::Reduce(_) | Operation::Contract { .. }))
 }

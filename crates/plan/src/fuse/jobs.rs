@@ -153,6 +153,11 @@ impl Jobs {
         }
     }
 
+    /// Each job in its place.
+    pub fn into_places(self) -> Vec<Option<Job>> {
+        self.jobs
+    }
+
     /// The jobs in an order that respects them, as near to the first as it can be.
     pub fn into_ordered(mut self) -> Vec<Job> {
         let (mut waiting, mut followers) = (vec![0; self.count()], vec![Vec::new(); self.count()]);

@@ -18,6 +18,7 @@ mod jobs;
 mod join;
 mod locals;
 mod materialise;
+mod order;
 mod rebuild;
 mod refusals;
 mod split;
