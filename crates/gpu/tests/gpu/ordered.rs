@@ -2,6 +2,8 @@
 
 use gantry_gpu::{Error, block_on};
 use gantry_hlo::{ElementType, Literal};
+use gantry_plan::Device;
+use gantry_plan::launch::Launch;
 
 use crate::support::*;
 
@@ -57,7 +59,14 @@ fn floats_sort_in_total_order() {
 
 #[test]
 fn top_k_keeps_the_first_of_equals() {
-    for (ty, length, k) in [("f32", 6, 2), ("s32", 100, 3), ("f32", 3001, 40), ("bf16", 515, 300)] {
+    for (ty, length, k) in [
+        ("f32", 6, 2),
+        ("s32", 100, 3),
+        ("f32", 3001, 40),
+        ("bf16", 515, 300),
+        ("s32", 70_001, 9),
+        ("f32", 17_000, 5000),
+    ] {
         let text = format!(
             "ENTRY main {{
               x = {ty}[3,{length}] parameter(0)
@@ -134,6 +143,7 @@ fn scatters_combine_duplicates_in_order_and_drop_strays() {
         ("s8", "s8[] subtract(b, a)", 300, 3),
         ("s64", "s64[] add(a, b)", 70, 1),
         ("f32", "f32[] copy(b)", 600, 2),
+        ("f32", "f32[] copy(b)", 17_000, 2),
     ] {
         launches += &in_both_families(&scatter(ty, root, updates, width), &[]);
     }
@@ -153,5 +163,28 @@ fn a_driver_that_cuts_loops_short_never_gives_a_wrong_result() {
         (Ok(run), None) => assert_outputs(&text, &inputs, &run, "no limit"),
         (Err(Error::Unsupported(message)), Some(_)) => assert!(message.contains("`y` loops more than"), "{message}"),
         (outcome, _) => panic!("{outcome:?} with a limit of {limit:?}"),
+    }
+}
+
+#[test]
+fn one_long_row_is_shared_among_the_cores_of_hardware() {
+    let device = Device::built_in("h100").unwrap();
+    let whole_row = |root: &str| {
+        format!("ENTRY main {{\n x = f32[1000003] parameter(0)\n zero = f32[] constant(0)\n ROOT y = {root}\n}}")
+    };
+    for text in [
+        combiner("sum", "f32", "f32[] add(a, b)")
+            + &whole_row("f32[1000003] reduce-window(x, zero), window={size=1000003 pad=1000002_0}, to_apply=sum"),
+        combiner("less", "f32", "pred[] compare(a, b), direction=LT")
+            + &whole_row("f32[1000003] sort(x), dimensions={0}, to_apply=less"),
+        whole_row("(f32[50], s32[50]) topk(x), k=50, largest=true"),
+        scatter("f32", "f32[] copy(b)", 1_000_003, 1),
+    ] {
+        let plan = plan(&text, &device);
+        for (kernel, launch) in plan.kernels.iter().zip(&plan.launches) {
+            let Launch::Gpu(launch) = launch else { panic!("a CPU launch") };
+            let is_large = kernel.arguments.iter().any(|argument| argument.elements > 100_000);
+            assert!(!is_large || launch.workgroups[0] >= device.cores, "{launch:?}\n{text}");
+        }
     }
 }

@@ -149,7 +149,7 @@ fn one_stage(first: &Stage, second: &Stage, rows: &[u64], input: Option<Memory>)
         _ => 0,
     };
     let (other, more) =
-        Rebuild { axes: &axes, first_result, forwarded: &stores, guard: None }.copy(&second, &mut builder);
+        Rebuild { axes: &axes, first_result, forwarded: &stores, ..Rebuild::default() }.copy(&second, &mut builder);
     stores.extend(more);
     let operation = match (operation, other) {
         (Operation::Reduce(folds), Operation::Reduce(more)) => Operation::Reduce([folds, more].concat()),

@@ -17,6 +17,7 @@ mod horizontal;
 mod jobs;
 mod join;
 mod locals;
+mod long_rows;
 mod materialise;
 mod order;
 mod rebuild;

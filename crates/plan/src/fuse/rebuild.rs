@@ -9,6 +9,8 @@ pub struct Rebuild<'a> {
     pub axes: &'a [Index],
     /// Added to the number of each [`Node::Result`].
     pub first_result: u32,
+    /// What each [`Node::Result`] becomes instead, if any are given.
+    pub results: &'a [NodeId],
     /// Stores made at the same point. A load of one of these elements takes the stored value.
     pub forwarded: &'a [Store],
     /// Added to every load that depends on the axis, where the new axes reach past its old extent.
@@ -48,6 +50,7 @@ impl Rebuild<'_> {
                 Node::Binary(op, a, b) => builder.binary(op, new(a), new(b)),
                 Node::Compare(direction, a, b) => builder.compare(direction, new(a), new(b)),
                 Node::Select(a, b, c) => builder.select(new(a), new(b), new(c)),
+                Node::Result(number) if !self.results.is_empty() => self.results[number as usize],
                 Node::Result(number) => builder.push(scalar.ty, Node::Result(self.first_result + number)),
                 Node::Constant(_) | Node::Logit | Node::Parameter(_) => builder.push(scalar.ty, scalar.node.clone()),
             };

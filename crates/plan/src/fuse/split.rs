@@ -16,6 +16,9 @@ use crate::program::{Source, Unfused, ValueId};
 impl Fuser<'_> {
     pub(super) fn reshape(&mut self, job: Job) -> Vec<Job> {
         let Job::Kernel(mut draft) = job else { return vec![job] };
+        if let Some(drafts) = self.share_rows(&draft) {
+            return drafts.into_iter().map(Job::Kernel).collect();
+        }
         let part = &mut draft.parts[0];
         if let [stage] = part.stages.as_mut_slice()
             && let Some(shorter) = unrolled(stage)
@@ -103,7 +106,7 @@ fn interned(stage: &mut Stage, ty: Type, node: Node) -> NodeId {
     }))
 }
 
-fn element_of(ty: Type) -> ElementType {
+pub(super) fn element_of(ty: Type) -> ElementType {
     match ty {
         Type::Bool => ElementType::Pred,
         Type::I32 => ElementType::S32,

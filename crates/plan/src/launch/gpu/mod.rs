@@ -6,6 +6,7 @@
 
 mod attention;
 mod blocks;
+mod pieces;
 mod product;
 mod rows;
 pub mod scan;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use attention::{Attention, AttentionAxes};
 pub use blocks::{Blocks, as_reduction};
+pub use pieces::piece_length;
 pub use product::{Product, ProductAxes, Sharing, operand_runs_along, tunable_tiles};
 pub use rows::{RowStage, Rows};
 pub use sweep::{Sweep, Team};
@@ -137,7 +139,7 @@ pub fn reduction_split(part: &Part, device: &Device) -> u64 {
 /// The working space that a part needs in device memory.
 pub fn scratch_bytes(part: &Part, device: &Device) -> u64 {
     match part.stages.as_slice() {
-        [Stage { operation: Operation::Sort { .. }, .. }] => sort::scratch_bytes(part, device),
+        [stage @ Stage { operation: Operation::Sort { .. }, .. }] => sort::scratch_bytes(stage, device),
         _ => 0,
     }
 }
@@ -147,9 +149,9 @@ fn threads(part: &Part, device: &Device) -> u32 {
     let wanted = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Attention::threads(device),
-            Operation::Sort { .. } => sort::threads(part, device),
-            Operation::Scan(_) => scan::threads(part, device),
-            Operation::Scatter { .. } => scatter::threads(part, device),
+            Operation::Sort { .. } => sort::threads(stage, device),
+            Operation::Scan(_) => scan::threads(stage, device),
+            Operation::Scatter { .. } => scatter::threads(stage, device),
             _ if Transpose::choose(stage, device, widest(device, 256)).is_some() => 256,
             _ => Product::choose(stage, device, None).map_or_else(|| Blocks::threads(stage, device), |it| it.size()),
         },
@@ -162,9 +164,9 @@ fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
     let tiling = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Tiling::Attention(Attention::choose(stage, device, threads)),
-            Operation::Sort { .. } => Tiling::Sort(sort::tiling(part, device, threads).1),
-            Operation::Scan(_) => Tiling::Scan(scan::tiling(part, device, threads).1),
-            Operation::Scatter { .. } => Tiling::Scatter(scatter::tiling(part, device, threads).1),
+            Operation::Sort { .. } => Tiling::Sort(sort::tiling(stage, device, threads)),
+            Operation::Scan(_) => Tiling::Scan(scan::tiling(stage, device, threads)),
+            Operation::Scatter { .. } => Tiling::Scatter(scatter::tiling(stage, device)),
             _ => Transpose::choose(stage, device, threads)
                 .map(Tiling::Transpose)
                 .or_else(|| Product::choose(stage, device, Some(threads)).map(Tiling::Product))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::teams::{Teams, filling, length, rows, sharers};
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Operation, Part, Stage};
+use crate::kernel::{Operation, Stage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ScanTiling {
@@ -20,15 +20,13 @@ impl std::fmt::Display for ScanTiling {
     }
 }
 
-pub fn threads(part: &Part, device: &Device) -> u32 {
-    teams(&part.stages[0], device).threads()
+pub(super) fn threads(stage: &Stage, device: &Device) -> u32 {
+    teams(stage, device).threads()
 }
 
-/// The workgroups, and how they scan.
-pub fn tiling(part: &Part, device: &Device, threads: u32) -> (u64, ScanTiling) {
-    let stage = &part.stages[0];
+pub(super) fn tiling(stage: &Stage, device: &Device, threads: u32) -> ScanTiling {
     let teams = teams(stage, device).within(threads);
-    (teams.workgroups(stage), ScanTiling { teams, run: run(stage, device) as u32 })
+    ScanTiling { teams, run: run(stage, device) as u32 }
 }
 
 fn run(stage: &Stage, device: &Device) -> u64 {

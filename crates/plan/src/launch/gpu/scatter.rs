@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::teams::{Teams, filling, length, rows, sharers};
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Operation, Part, Stage};
+use crate::kernel::{Operation, Stage};
 
 /// Below this many updates in a row, sharing them out costs more than it gains.
 const SHORT_ROW: u64 = 32;
@@ -31,11 +31,10 @@ impl std::fmt::Display for ScatterTiling {
     }
 }
 
-pub fn threads(part: &Part, device: &Device) -> u32 {
-    let stage = &part.stages[0];
+pub(super) fn threads(stage: &Stage, device: &Device) -> u32 {
     let software = device.family == Family::Software;
     let (warp, cores) = (u64::from(device.occupancy.warp), u64::from(device.cores));
-    let wanted = match choose(part, device) {
+    let wanted = match tiling(stage, device) {
         ScatterTiling::Turns => length(stage).min(256).max(sharers(length(stage).saturating_mul(8), device)),
         ScatterTiling::Serial if software => (rows(stage) / (4 * cores)).clamp(warp, 256),
         ScatterTiling::Serial if rows(stage) < 256 * cores => 64,
@@ -43,12 +42,6 @@ pub fn threads(part: &Part, device: &Device) -> u32 {
     };
     // A turn is claimed in two words of workgroup memory for each invocation.
     Teams::of(wanted.min(device.limits.local_bytes / 32), device).threads()
-}
-
-/// The workgroups, and how they scatter.
-pub fn tiling(part: &Part, device: &Device, threads: u32) -> (u64, ScatterTiling) {
-    let (stage, tiling) = (&part.stages[0], choose(part, device));
-    (tiling.workgroups(stage, threads), tiling)
 }
 
 impl ScatterTiling {
@@ -61,8 +54,7 @@ impl ScatterTiling {
     }
 }
 
-fn choose(part: &Part, device: &Device) -> ScatterTiling {
-    let stage = &part.stages[0];
+pub(super) fn tiling(stage: &Stage, device: &Device) -> ScatterTiling {
     let Operation::Scatter { combiner, updates, .. } = &stage.operation else { return ScatterTiling::Serial };
     let (rows, length) = (rows(stage), length(stage));
     let is_cut = sharers(length, device) > 1;

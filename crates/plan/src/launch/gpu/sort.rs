@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::teams::{Teams, filling, length, rows, sharers};
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Operation, Part, Stage};
+use crate::kernel::{Operation, Stage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SortTiling {
@@ -22,21 +22,18 @@ impl std::fmt::Display for SortTiling {
     }
 }
 
-pub fn threads(part: &Part, device: &Device) -> u32 {
-    teams(&part.stages[0], device).threads()
+pub(super) fn threads(stage: &Stage, device: &Device) -> u32 {
+    teams(stage, device).threads()
 }
 
-/// The workgroups, and how they sort.
-pub fn tiling(part: &Part, device: &Device, threads: u32) -> (u64, SortTiling) {
-    let stage = &part.stages[0];
+pub(super) fn tiling(stage: &Stage, device: &Device, threads: u32) -> SortTiling {
     let (teams, run) = (teams(stage, device).within(threads), run(stage));
     let chunk = length(stage).div_ceil(teams.size.into()).clamp(run, 1 << 30).next_power_of_two();
-    (teams.workgroups(stage), SortTiling { teams, run: run as u32, chunk: chunk as u32 })
+    SortTiling { teams, run: run as u32, chunk: chunk as u32 }
 }
 
 /// Two copies of every row, unless a workgroup's rows fit in registers or in its own memory.
-pub fn scratch_bytes(part: &Part, device: &Device) -> u64 {
-    let stage = &part.stages[0];
+pub(super) fn scratch_bytes(stage: &Stage, device: &Device) -> u64 {
     let row_bytes = length(stage).saturating_mul(2 * record_bytes(stage));
     let in_workgroup = row_bytes.saturating_mul(teams(stage, device).count.into()) <= device.limits.local_bytes;
     if in_workgroup || length(stage) <= run(stage) { 0 } else { row_bytes.saturating_mul(rows(stage)) }
