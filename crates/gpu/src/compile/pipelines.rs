@@ -62,7 +62,7 @@ impl Pipeline {
         gpu.raw.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries })
     }
 
-    fn dispatch(&self, encoder: &mut wgpu::CommandEncoder, group: &wgpu::BindGroup, workgroups: u32) {
+    pub fn dispatch(&self, encoder: &mut wgpu::CommandEncoder, group: &wgpu::BindGroup, workgroups: u32) {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(&self.raw);
         pass.set_bind_group(0, group, &[]);
@@ -208,5 +208,29 @@ impl Gpu {
             pipeline.dispatch(encoder, &group, workgroups);
         });
         submission.await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use super::*;
+    use crate::block_on;
+
+    #[test]
+    fn a_rejected_shader_names_its_step_and_leaves_the_device_usable() {
+        let gpu = block_on(Gpu::open()).unwrap();
+        let compile = |bodies: &[&str]| {
+            let source =
+                |body: &&str| Source::new(body, format!("@compute @workgroup_size(1) fn main() {{ {body} }}"), vec![]);
+            let sources: Vec<_> = bodies.iter().map(source).collect();
+            block_on(gpu.compile_all(&sources, &mut |_| ControlFlow::Continue(())))
+        };
+        let Err(Error::Shader { step, message }) = compile(&["", "missing();"]) else { panic!("no shader error") };
+        assert!(step == "missing();" && message.contains("missing"), "{step}: {message}");
+
+        let (first, second) = (compile(&[""]).unwrap(), compile(&["let a = 1;", ""]).unwrap());
+        assert!(Arc::ptr_eq(&first[0], &second[1]), "an equal shader should not compile again");
     }
 }

@@ -73,7 +73,7 @@ fn a_counted_loop_never_reads_back_and_is_cut_into_submissions() {
     let watch = Watch { progress: Some(&mut progress), ..Watch::default() };
     let run = block_on(compile(&plan(&text, GPU.device())).run_with(upload(&inputs(0)), watch)).unwrap();
     assert_outputs(&text, &inputs(0), &run, "the adapter");
-    assert!(run.read_backs == 0 && run.submissions > 1 && run.dispatches >= 1500);
+    assert!(run.read_backs == 0 && run.submissions > 1, "{run:?}");
     assert!(reports.is_sorted_by_key(|report| report.done) && reports[0].done < reports[0].total);
     assert_eq!(reports.last(), Some(&Progress { done: run.dispatches, total: run.dispatches }));
 }

@@ -8,3 +8,4 @@ mod ordered;
 mod programs;
 mod runtime;
 mod support;
+mod tune;
