@@ -1,6 +1,7 @@
 //! A plan that is ready to run, with its memory and its threads.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use gantry_hlo::{ArrayShape, ElementType, Literal};
@@ -10,6 +11,7 @@ use gantry_plan::plan::{self, BufferId, BufferKind, Port};
 use gantry_plan::trace::{Event, Trace};
 
 use crate::memory::{Memory, Place, zeros};
+use crate::native::Mapping;
 use crate::run::{Run, Thread};
 use crate::schedule::{Schedule, place};
 use crate::team::Team;
@@ -72,8 +74,10 @@ impl Executable {
         let empty = Literal::zeros(ElementType::U8, [0]);
         let allocations = allocate(plan, &empty)?;
         let schedule = Schedule::new(plan, set)?;
+        let code = Arc::new(Mapping::new(&schedule.needs.library)?);
         let port = |port: &Port| (port.clone(), plan.buffers[port.buffer].allocation.index());
-        let thread = |_| Ok(Thread { worker: Worker::new(schedule.needs)?, dispatches: 0, events: Vec::new() });
+        let thread =
+            |_| Ok(Thread { worker: Worker::new(&schedule.needs, code.clone())?, dispatches: 0, events: Vec::new() });
         let buffer = |at| (plan.buffers[at as usize].shape.clone(), place(plan, BufferId(at)));
         Ok(Self {
             team: Team::new(schedule.threads, thread)?,

@@ -5,20 +5,23 @@
 //! | `schedule`, `run` | steps into waves of pieces, which the `team` of threads shares out |
 //! | `stage` | a piece of a kernel into loop nests, matrix products, sorts, scans and scatters |
 //! | `tile` | the scalar expressions of a loop nest into operations on cache-sized tiles |
-//! | `simd` | one such operation into the processor's widest vector instructions |
+//! | `native` | a run of such operations into one loop of machine code |
+//! | `simd` | any other into a precompiled routine for the processor's widest vector instructions |
 //!
 //! Every access is checked against the array that it belongs to, once for each tile, so no plan can reach other
 //! memory. That threads do not write what others are using is the plan checker's guarantee.
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+#[macro_use]
+mod simd;
+
 mod error;
 mod executable;
 mod memory;
+mod native;
 mod run;
 mod schedule;
-#[macro_use]
-mod simd;
 mod stage;
 mod team;
 mod tile;

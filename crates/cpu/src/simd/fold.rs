@@ -2,13 +2,16 @@
 
 use gantry_plan::kernel::{Binary, Type};
 
-use super::{CHUNK, VectorSet, View, chunk, math, math64};
+use super::{CHUNK, VectorSet, View, chunk, math64, word};
 
 /// Independent accumulators, enough to hide the latency of one operation.
 const WAYS: usize = 4;
 
 /// The accumulators, one or two inputs, the rows and the lanes. Accumulators whose rows are alike gather all rows.
 pub type Routine = unsafe fn(&View, &View, &View, usize, usize);
+
+/// Folds the accumulators of each of so many rows, a whole number of chunks, into one chunk of copies.
+pub type Finish = unsafe fn(&View, usize, usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -23,8 +26,7 @@ pub struct Routines {
     pub down: Routine,
     /// The lanes of a row meet in one chunk of accumulators.
     pub along: Routine,
-    /// Folds that chunk, in each of so many rows, into copies of one value.
-    pub finish: unsafe fn(&View, usize),
+    pub finish: Finish,
 }
 
 /// Takes `N` chunks from `lane` on through all rows.
@@ -117,19 +119,34 @@ unsafe fn along<T: Copy + Default>(
 }
 
 #[inline(always)]
+unsafe fn finish<T: Copy + Default>(sums: View, rows: usize, width: usize, join: impl Fn(T, T) -> T + Copy) {
+    for sums in (0..rows).map(|row| sums.from(row, 0)) {
+        unsafe {
+            let mut sum: [T; CHUNK] = sums.read(0);
+            for lane in (CHUNK..width).step_by(CHUNK) {
+                let next: [T; CHUNK] = sums.read(lane);
+                sum = chunk(|at| join(sum[at], next[at]));
+            }
+            sums.write(0, [across_lanes(sum, join); CHUNK]);
+        }
+    }
+}
+
+#[inline(always)]
 pub(super) fn across_lanes<T: Copy + Default>(lanes: [T; CHUNK], join: impl Fn(T, T) -> T) -> T {
     let lanes = chunk(|at| join(lanes[at], lanes[at ^ 8]));
     let lanes = chunk(|at| join(lanes[at], lanes[at ^ 4]));
     join(join(lanes[0], lanes[2]), join(lanes[1], lanes[3]))
 }
 
+/// The folds themselves are compiled for `$folds`, which is `baseline` where generated code mostly replaces them.
 macro_rules! routines {
-    ($set:expr, $T:ty, $identity:expr, |$a:ident, $b:ident| $join:expr) => {
-        routines!($set, $T, $identity, |$a, $b| $join, |$a, $b, _unused| $join)
+    ($set:ident, $folds:tt, $T:ty, $identity:expr, |$a:ident, $b:ident| $join:expr) => {
+        routines!($set, $folds, $T, $identity, |$a, $b| $join, |$a, $b, _unused| $join)
     };
-    ($set:expr, $T:ty, $identity:expr, |$a:ident, $b:ident| $join:expr, |$s:ident, $x:ident, $y:ident| $step:expr) => {
+    ($set:ident, $folds:tt, $T:ty, $identity:expr, |$a:ident, $b:ident| $join:expr, |$s:ident, $x:ident, $y:ident| $step:expr) => {
         Routines {
-            down: compiled_for!($set, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {
+            down: compiled_for!($folds, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {
                 down(
                     [*sums, *a, *b],
                     rows,
@@ -138,7 +155,7 @@ macro_rules! routines {
                     |$s: $T, $x: $T, $y: $T| $step,
                 )
             }),
-            along: compiled_for!($set, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {
+            along: compiled_for!($folds, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {
                 let join = |$a: $T, $b: $T| $join;
                 along(
                     [*sums, *a, *b],
@@ -149,10 +166,14 @@ macro_rules! routines {
                     join,
                 )
             }),
-            finish: compiled_for!($set, |sums: &View, rows: usize| {
-                for sums in (0..rows).map(|row| sums.from(row, 0)) {
-                    sums.write(0, [across_lanes(sums.read(0), |$a: $T, $b: $T| $join); CHUNK]);
-                }
+            finish: compiled_for!($set, |sums: &View, rows: usize, width: usize| {
+                finish(
+                    *sums,
+                    rows,
+                    width,
+                    #[inline(always)]
+                    |$a: $T, $b: $T| $join,
+                )
             }),
         }
     };
@@ -163,15 +184,20 @@ pub fn routines(set: VectorSet, kind: Kind) -> Option<Routines> {
     use Binary::{Add, And, Maximum, Minimum, Or};
     use Type::{Bool, F32, F64, I32, U32};
     Some(match kind {
-        Kind::Dot(F32) => routines!(set, f32, -0.0, |a, b| a + b, |sum, a, b| math::multiply_add::<FMA>(a, b, sum)),
-        Kind::Dot(F64) => routines!(set, f64, -0.0, |a, b| a + b, |sum, a, b| math64::multiply_add::<FMA>(a, b, sum)),
-        Kind::Binary(Add, F32) => routines!(set, f32, -0.0, |a, b| a + b),
-        Kind::Binary(Add, F64) => routines!(set, f64, -0.0, |a, b| a + b),
-        Kind::Binary(Add, I32 | U32) => routines!(set, u32, 0, |a, b| a.wrapping_add(b)),
-        Kind::Binary(Maximum, F32) => routines!(set, f32, f32::NEG_INFINITY, |a, b| extreme!(f32, a > b, &)),
-        Kind::Binary(Minimum, F32) => routines!(set, f32, f32::INFINITY, |a, b| extreme!(f32, a < b, |)),
-        Kind::Binary(And, Bool | I32 | U32) => routines!(set, u32, u32::MAX, |a, b| a & b),
-        Kind::Binary(Or, Bool | I32 | U32) => routines!(set, u32, 0, |a, b| a | b),
+        Kind::Dot(F32) => {
+            routines!(set, baseline, f32, -0.0, |a, b| a + b, |sum, a, b| word::multiply_add::<FMA>(a, b, sum))
+        }
+        Kind::Dot(F64) => {
+            routines!(set, set, f64, -0.0, |a, b| a + b, |sum, a, b| math64::multiply_add::<FMA>(a, b, sum))
+        }
+        Kind::Binary(Add, F32) => routines!(set, baseline, f32, -0.0, |a, b| a + b),
+        Kind::Binary(Add, F64) => routines!(set, set, f64, -0.0, |a, b| a + b),
+        Kind::Binary(Add, I32 | U32) => routines!(set, baseline, u32, 0, |a, b| a.wrapping_add(b)),
+        Kind::Binary(Maximum, F32) => routines!(set, baseline, f32, f32::NEG_INFINITY, |a, b| extreme!(f32, a > b, &)),
+        Kind::Binary(Minimum, F32) => routines!(set, baseline, f32, f32::INFINITY, |a, b| extreme!(f32, a < b, |)),
+        Kind::Binary(Maximum, F64) => routines!(set, set, f64, f64::NEG_INFINITY, |a, b| extreme!(f64, a > b, &)),
+        Kind::Binary(And, Bool | I32 | U32) => routines!(set, baseline, u32, u32::MAX, |a, b| a & b),
+        Kind::Binary(Or, Bool | I32 | U32) => routines!(set, baseline, u32, 0, |a, b| a | b),
         _ => return None,
     })
 }

@@ -5,7 +5,8 @@
 use gantry_hlo::{Direction, ElementType};
 use gantry_plan::kernel::{Binary, Type, Unary};
 
-use super::{CHUNK, VectorSet, View, chunk, for_each_chunk, math, math64, narrow};
+use super::word::{self, bits, float, mask};
+use super::{CHUNK, VectorSet, View, chunk, for_each_chunk, math, math64, narrow, trigonometry};
 
 /// The output, three inputs of which it may ignore the last, the rows and the lanes.
 pub type Routine = unsafe fn(&View, &View, &View, &View, usize, usize);
@@ -73,20 +74,20 @@ unsafe fn has_large_angle(angles: View, rows: usize, lanes: usize) -> bool {
     for row in 0..rows {
         for_each_chunk(lanes, |lane| {
             let angles: [f32; CHUNK] = unsafe { angles.from(row, 0).read(lane) };
-            large = chunk(|at| large[at] | (angles[at].abs() > math::LARGEST_ANGLE));
+            large = chunk(|at| large[at] | (angles[at].abs() > trigonometry::LARGEST_ANGLE));
         });
     }
     large[..lanes.min(CHUNK)].contains(&true)
 }
 
 macro_rules! vector {
-    ($set:expr, |$a:ident: $A:ty| $body:expr) => {
+    ($set:tt, |$a:ident: $A:ty| $body:expr) => {
         vector!($set, |$a: $A, _b: (), _c: ()| $body)
     };
-    ($set:expr, |$a:ident: $A:ty, $b:ident| $body:expr) => {
+    ($set:tt, |$a:ident: $A:ty, $b:ident| $body:expr) => {
         vector!($set, |$a: $A, $b: $A, _c: ()| $body)
     };
-    ($set:expr, |$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
+    ($set:tt, |$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
         compiled_for!($set, |out: &View, a: &View, b: &View, c: &View, rows: usize, lanes: usize| {
             map(
                 [*out, *a, *b, *c],
@@ -95,6 +96,13 @@ macro_rules! vector {
                 |$a: $A, $b: $B, $c: $C| $body,
             )
         })
+    };
+}
+
+/// For what is generated code wherever there are wider vectors than the baseline's.
+macro_rules! fallback {
+    ($($operation:tt)*) => {
+        vector!(baseline, $($operation)*)
     };
 }
 
@@ -112,23 +120,20 @@ macro_rules! periodic {
     ($set:expr, $quick:ident, $slow:path) => {
         compiled_for!($set, |out: &View, a: &View, b: &View, c: &View, rows: usize, lanes: usize| {
             if has_large_angle(*a, rows, lanes) {
-                let either = |x: f32, _| if x.abs() > math::LARGEST_ANGLE { $slow(x) } else { math::$quick::<FMA>(x) };
+                let either = |x: f32, _| {
+                    if x.abs() > trigonometry::LARGEST_ANGLE { $slow(x) } else { trigonometry::$quick::<FMA>(x) }
+                };
                 map_each([*out, *a, *a], rows, lanes, either)
             } else {
                 map(
                     [*out, *a, *b, *c],
                     (rows, lanes),
                     #[inline(always)]
-                    |x: f32, (), ()| math::$quick::<FMA>(x),
+                    |x: f32, (), ()| trigonometry::$quick::<FMA>(x),
                 )
             }
         })
     };
-}
-
-#[inline(always)]
-fn mask(holds: bool) -> u32 {
-    if holds { u32::MAX } else { 0 }
 }
 
 /// The routine for `function`, or `None` if the scalar language has no such operation.
@@ -144,18 +149,18 @@ pub fn routine(set: VectorSet, function: Function) -> Option<Routine> {
         Binary(op, ty) if ty.is_float() => return binary_float(set, op, ty),
         Binary(op, ty) => return binary_integer(set, op, ty),
         Compare(direction, ty) => return compare(set, direction, ty),
-        Select(4) => vector!(set, |holds: i32, a: u32, b: u32| if holds < 0 { a } else { b }),
+        Select(4) => fallback!(|holds: i32, a: u32, b: u32| if holds < 0 { a } else { b }),
         Select(8) => vector!(set, |holds: i32, a: u64, b: u64| if holds < 0 { a } else { b }),
         Copy(1) => vector!(set, |a: u8| a),
         Copy(2) => vector!(set, |a: u16| a),
         Copy(4) => vector!(set, |a: u32| a),
         Copy(8) => vector!(set, |a: u64| a),
-        MultiplyAdd(I32) => vector!(set, |a: i32, b: i32, c: i32| a.wrapping_mul(b).wrapping_add(c)),
-        MultiplyAdd(F32) => vector!(set, |a: f32, b: f32, c: f32| math::multiply_add::<FMA>(a, b, c)),
+        MultiplyAdd(I32) => fallback!(|a: i32, b: i32, c: i32| a.wrapping_mul(b).wrapping_add(c)),
+        MultiplyAdd(F32) => fallback!(|a: f32, b: f32, c: f32| word::multiply_add::<FMA>(a, b, c)),
         MultiplyAdd(F64) => vector!(set, |a: f64, b: f64, c: f64| math64::multiply_add::<FMA>(a, b, c)),
-        MultiplySubtract(F32) => vector!(set, |a: f32, b: f32, c: f32| math::multiply_add::<FMA>(a, b, -c)),
+        MultiplySubtract(F32) => fallback!(|a: f32, b: f32, c: f32| word::multiply_add::<FMA>(a, b, -c)),
         MultiplySubtract(F64) => vector!(set, |a: f64, b: f64, c: f64| math64::multiply_add::<FMA>(a, b, -c)),
-        SubtractProduct(F32) => vector!(set, |a: f32, b: f32, c: f32| math::multiply_add::<FMA>(-a, b, c)),
+        SubtractProduct(F32) => fallback!(|a: f32, b: f32, c: f32| word::multiply_add::<FMA>(-a, b, c)),
         SubtractProduct(F64) => vector!(set, |a: f64, b: f64, c: f64| math64::multiply_add::<FMA>(-a, b, c)),
         // The exact `(a + 0.5) / d` is never nearer than `0.5 / d` to an integer, so less a half it rounds to the floor.
         Quotient => vector!(set, |a: i32, reciprocal: f64, _c: ()| {
@@ -166,13 +171,13 @@ pub fn routine(set: VectorSet, function: Function) -> Option<Routine> {
         Widen(E::U8) => vector!(set, |a: u8| u32::from(a)),
         Widen(E::S16) => vector!(set, |a: i16| i32::from(a)),
         Widen(E::U16) => vector!(set, |a: u16| u32::from(a)),
-        Widen(E::F16) => vector!(set, |a: u16| narrow::from_f16(a.into())),
-        Widen(E::BF16) => vector!(set, |a: u16| narrow::from_bf16(a.into())),
+        Widen(E::F16) => vector!(set, |a: u16| narrow::from_f16(bits::<FMA>(a.into())).float()),
+        Widen(E::BF16) => vector!(set, |a: u16| narrow::from_bf16(bits::<FMA>(a.into())).float()),
         Narrow(E::Pred) => vector!(set, |a: u32| a as u8 & 1),
         Narrow(E::S8 | E::U8) => vector!(set, |a: u32| a as u8),
         Narrow(E::S16 | E::U16) => vector!(set, |a: u32| a as u16),
-        Narrow(E::F16) => vector!(set, |a: f32| narrow::to_f16(a) as u16),
-        Narrow(E::BF16) => vector!(set, |a: f32| narrow::to_bf16(a) as u16),
+        Narrow(E::F16) => vector!(set, |a: f32| narrow::to_f16(float::<FMA>(a)).bits() as u16),
+        Narrow(E::BF16) => vector!(set, |a: f32| narrow::to_bf16(float::<FMA>(a)).bits() as u16),
         _ => return None,
     })
 }
@@ -180,28 +185,28 @@ pub fn routine(set: VectorSet, function: Function) -> Option<Routine> {
 fn unary_f32(set: VectorSet, op: Unary) -> Option<Routine> {
     use Unary::*;
     Some(match op {
-        Abs => vector!(set, |a: f32| a.abs()),
-        Negate => vector!(set, |a: f32| -a),
-        Floor => vector!(set, |a: f32| a.floor()),
-        Ceil => vector!(set, |a: f32| a.ceil()),
-        RoundEven => vector!(set, |a: f32| a.round_ties_even()),
-        Sqrt => vector!(set, |a: f32| a.sqrt()),
-        Rsqrt => vector!(set, |a: f32| 1.0 / a.sqrt()),
+        Abs => fallback!(|a: f32| a.abs()),
+        Negate => fallback!(|a: f32| -a),
+        Floor => fallback!(|a: f32| a.floor()),
+        Ceil => fallback!(|a: f32| a.ceil()),
+        RoundEven => fallback!(|a: f32| a.round_ties_even()),
+        Sqrt => fallback!(|a: f32| a.sqrt()),
+        Rsqrt => fallback!(|a: f32| 1.0 / a.sqrt()),
         Cbrt => scalar!(|a: f32| libm::cbrtf(a)),
-        Exp => vector!(set, |a: f32| math::exp::<FMA>(a)),
-        Expm1 => vector!(set, |a: f32| math::expm1::<FMA>(a)),
-        Log => vector!(set, |a: f32| math::log::<FMA>(a)),
-        Log1p => vector!(set, |a: f32| math::log1p::<FMA>(a)),
-        Logistic => vector!(set, |a: f32| math::logistic::<FMA>(a)),
-        Tanh => vector!(set, |a: f32| math::tanh::<FMA>(a)),
-        Erf => vector!(set, |a: f32| math::erf::<FMA>(a)),
+        Exp => fallback!(|a: f32| math::exp(float::<FMA>(a)).float()),
+        Expm1 => fallback!(|a: f32| math::expm1(float::<FMA>(a)).float()),
+        Log => fallback!(|a: f32| math::log(float::<FMA>(a)).float()),
+        Log1p => fallback!(|a: f32| math::log1p(float::<FMA>(a)).float()),
+        Logistic => fallback!(|a: f32| math::logistic(float::<FMA>(a)).float()),
+        Tanh => fallback!(|a: f32| math::tanh(float::<FMA>(a)).float()),
+        Erf => fallback!(|a: f32| math::erf(float::<FMA>(a)).float()),
         Sin => periodic!(set, sin, libm::sinf),
         Cos => periodic!(set, cos, libm::cosf),
         Tan => periodic!(set, tan, libm::tanf),
-        IsNan => vector!(set, |a: f32| mask(a.is_nan())),
-        RoundToF16 => vector!(set, |a: f32| narrow::from_f16(narrow::to_f16(a))),
-        RoundToBf16 => vector!(set, |a: f32| narrow::from_bf16(narrow::to_bf16(a))),
-        ToF16Bits => vector!(set, |a: f32| narrow::to_f16(a)),
+        IsNan => fallback!(|a: f32| mask(a.is_nan())),
+        RoundToF16 => fallback!(|a: f32| narrow::from_f16(narrow::to_f16(float::<FMA>(a))).float()),
+        RoundToBf16 => fallback!(|a: f32| narrow::round_to_bf16(float::<FMA>(a)).float()),
+        ToF16Bits => fallback!(|a: f32| narrow::to_f16(float::<FMA>(a)).bits()),
         _ => return None,
     })
 }
@@ -235,12 +240,12 @@ fn unary_f64(set: VectorSet, op: Unary) -> Option<Routine> {
 fn unary_integer(set: VectorSet, op: Unary, ty: Type) -> Option<Routine> {
     use Unary::*;
     Some(match (op, ty.bytes()) {
-        (Abs, 4) => vector!(set, |a: i32| a.wrapping_abs()),
-        (Negate, 4) => vector!(set, |a: i32| a.wrapping_neg()),
-        (Not, 4) => vector!(set, |a: u32| !a),
+        (Abs, 4) => fallback!(|a: i32| a.wrapping_abs()),
+        (Negate, 4) => fallback!(|a: i32| a.wrapping_neg()),
+        (Not, 4) => fallback!(|a: u32| !a),
         (Popcount, 4) => vector!(set, |a: u32| a.count_ones()),
         (LeadingZeros, 4) => scalar!(|a: u32| a.leading_zeros()),
-        (FromF16Bits, 4) => vector!(set, |a: u32| narrow::from_f16(a)),
+        (FromF16Bits, 4) => fallback!(|a: u32| narrow::from_f16(bits::<FMA>(a)).float()),
         (Abs, _) => scalar!(|a: i64| a.wrapping_abs()),
         (Negate, _) => scalar!(|a: i64| a.wrapping_neg()),
         (Not, _) => scalar!(|a: u64| !a),
@@ -254,8 +259,8 @@ fn unary_integer(set: VectorSet, op: Unary, ty: Type) -> Option<Routine> {
 fn convert(set: VectorSet, from: Type, to: Type) -> Option<Routine> {
     use Type::*;
     Some(match (from, to) {
-        (I32, F32) => vector!(set, |a: i32| a as f32),
-        (U32, F32) => vector!(set, |a: u32| a as f32),
+        (I32, F32) => fallback!(|a: i32| a as f32),
+        (U32, F32) => fallback!(|a: u32| a as f32),
         (I32, F64) => vector!(set, |a: i32| f64::from(a)),
         (F32, F64) => vector!(set, |a: f32| f64::from(a)),
         (F64, F32) => vector!(set, |a: f64| a as f32),
@@ -263,7 +268,7 @@ fn convert(set: VectorSet, from: Type, to: Type) -> Option<Routine> {
         (U32, I64 | U64) => vector!(set, |a: u32| u64::from(a)),
         (I64 | U64, I32 | U32) => vector!(set, |a: u64| a as u32),
         // `as` would not be vectorised. The operand is finite and in range by then.
-        (F32, I32) => vector!(set, |a: f32| {
+        (F32, I32) => fallback!(|a: f32| {
             let inside = a.abs() < 2_147_483_648.0;
             let outside = (mask(a > 0.0) >> 1 | mask(a < 0.0) << 31) as i32;
             (if inside { a } else { 0.0 }).to_int_unchecked::<i32>() | if inside { 0 } else { outside }
@@ -287,15 +292,15 @@ fn convert(set: VectorSet, from: Type, to: Type) -> Option<Routine> {
 fn binary_float(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
     use Binary::*;
     Some(match (op, ty.bytes()) {
-        (Add, 4) => vector!(set, |a: f32, b| a + b),
-        (Subtract, 4) => vector!(set, |a: f32, b| a - b),
-        (Multiply, 4) => vector!(set, |a: f32, b| a * b),
-        (Divide, 4) => vector!(set, |a: f32, b| a / b),
-        (Maximum, 4) => vector!(set, |a: f32, b| extreme!(f32, a > b, &)),
-        (Minimum, 4) => vector!(set, |a: f32, b| extreme!(f32, a < b, |)),
+        (Add, 4) => fallback!(|a: f32, b| a + b),
+        (Subtract, 4) => fallback!(|a: f32, b| a - b),
+        (Multiply, 4) => fallback!(|a: f32, b| a * b),
+        (Divide, 4) => fallback!(|a: f32, b| a / b),
+        (Maximum, 4) => fallback!(|a: f32, b| extreme!(f32, a > b, &)),
+        (Minimum, 4) => fallback!(|a: f32, b| extreme!(f32, a < b, |)),
         (Remainder, 4) => scalar!(|a: f32, b| a % b),
-        (Power, 4) => vector!(set, |a: f32, b| math::pow::<FMA>(a, b)),
-        (Atan2, 4) => vector!(set, |a: f32, b| math::atan2::<FMA>(a, b)),
+        (Power, 4) => vector!(set, |a: f32, b| trigonometry::pow::<FMA>(a, b)),
+        (Atan2, 4) => vector!(set, |a: f32, b| trigonometry::atan2::<FMA>(a, b)),
         (Add, _) => vector!(set, |a: f64, b| a + b),
         (Subtract, _) => vector!(set, |a: f64, b| a - b),
         (Multiply, _) => vector!(set, |a: f64, b| a * b),
@@ -312,24 +317,24 @@ fn binary_float(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
 fn binary_integer(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
     use Binary::*;
     Some(match (op, ty.bytes(), ty.is_signed()) {
-        (And, 4, _) => vector!(set, |a: u32, b| a & b),
-        (Or, 4, _) => vector!(set, |a: u32, b| a | b),
-        (Xor, 4, _) => vector!(set, |a: u32, b| a ^ b),
+        (And, 4, _) => fallback!(|a: u32, b| a & b),
+        (Or, 4, _) => fallback!(|a: u32, b| a | b),
+        (Xor, 4, _) => fallback!(|a: u32, b| a ^ b),
         _ if ty == Type::Bool => return None,
-        (Add, 4, _) => vector!(set, |a: u32, b| a.wrapping_add(b)),
-        (Subtract, 4, _) => vector!(set, |a: u32, b| a.wrapping_sub(b)),
-        (Multiply, 4, _) => vector!(set, |a: u32, b| a.wrapping_mul(b)),
+        (Add, 4, _) => fallback!(|a: u32, b| a.wrapping_add(b)),
+        (Subtract, 4, _) => fallback!(|a: u32, b| a.wrapping_sub(b)),
+        (Multiply, 4, _) => fallback!(|a: u32, b| a.wrapping_mul(b)),
         (Divide, 4, true) => scalar!(|a: i32, b| if b == 0 { -1 } else { a.wrapping_div(b) }),
         (Divide, 4, false) => scalar!(|a: u32, b| a.checked_div(b).unwrap_or(u32::MAX)),
         (Remainder, 4, true) => scalar!(|a: i32, b| if b == 0 { a } else { a.wrapping_rem(b) }),
         (Remainder, 4, false) => scalar!(|a: u32, b| a.checked_rem(b).unwrap_or(a)),
-        (Maximum, 4, true) => vector!(set, |a: i32, b| a.max(b)),
-        (Maximum, 4, false) => vector!(set, |a: u32, b| a.max(b)),
-        (Minimum, 4, true) => vector!(set, |a: i32, b| a.min(b)),
-        (Minimum, 4, false) => vector!(set, |a: u32, b| a.min(b)),
-        (ShiftLeft, 4, _) => vector!(set, |a: u32, b| a.unbounded_shl(b)),
-        (ShiftRightLogical, 4, _) => vector!(set, |a: u32, b| a.unbounded_shr(b)),
-        (ShiftRightArithmetic, 4, _) => vector!(set, |a: u32, b| a as i32 >> b.min(31)),
+        (Maximum, 4, true) => fallback!(|a: i32, b| a.max(b)),
+        (Maximum, 4, false) => fallback!(|a: u32, b| a.max(b)),
+        (Minimum, 4, true) => fallback!(|a: i32, b| a.min(b)),
+        (Minimum, 4, false) => fallback!(|a: u32, b| a.min(b)),
+        (ShiftLeft, 4, _) => fallback!(|a: u32, b| a.unbounded_shl(b)),
+        (ShiftRightLogical, 4, _) => fallback!(|a: u32, b| a.unbounded_shr(b)),
+        (ShiftRightArithmetic, 4, _) => fallback!(|a: u32, b| a as i32 >> b.min(31)),
         (And, ..) => vector!(set, |a: u64, b| a & b),
         (Or, ..) => vector!(set, |a: u64, b| a | b),
         (Xor, ..) => vector!(set, |a: u64, b| a ^ b),
@@ -355,20 +360,20 @@ fn compare(set: VectorSet, direction: Direction, ty: Type) -> Option<Routine> {
     use Direction::*;
     use Type::*;
     Some(match (direction, ty) {
-        (Eq, F32) => vector!(set, |a: f32, b| mask(a == b)),
-        (Ne, F32) => vector!(set, |a: f32, b| mask(a != b)),
-        (Lt, F32) => vector!(set, |a: f32, b| mask(a < b)),
-        (Le, F32) => vector!(set, |a: f32, b| mask(a <= b)),
+        (Eq, F32) => fallback!(|a: f32, b| mask(a == b)),
+        (Ne, F32) => fallback!(|a: f32, b| mask(a != b)),
+        (Lt, F32) => fallback!(|a: f32, b| mask(a < b)),
+        (Le, F32) => fallback!(|a: f32, b| mask(a <= b)),
         (Eq, F64) => vector!(set, |a: f64, b| mask(a == b)),
         (Ne, F64) => vector!(set, |a: f64, b| mask(a != b)),
         (Lt, F64) => vector!(set, |a: f64, b| mask(a < b)),
         (Le, F64) => vector!(set, |a: f64, b| mask(a <= b)),
-        (Eq, I32 | U32) => vector!(set, |a: u32, b| mask(a == b)),
-        (Ne, I32 | U32) => vector!(set, |a: u32, b| mask(a != b)),
-        (Lt, I32) => vector!(set, |a: i32, b| mask(a < b)),
-        (Le, I32) => vector!(set, |a: i32, b| mask(a <= b)),
-        (Lt, U32) => vector!(set, |a: u32, b| mask(a < b)),
-        (Le, U32) => vector!(set, |a: u32, b| mask(a <= b)),
+        (Eq, I32 | U32) => fallback!(|a: u32, b| mask(a == b)),
+        (Ne, I32 | U32) => fallback!(|a: u32, b| mask(a != b)),
+        (Lt, I32) => fallback!(|a: i32, b| mask(a < b)),
+        (Le, I32) => fallback!(|a: i32, b| mask(a <= b)),
+        (Lt, U32) => fallback!(|a: u32, b| mask(a < b)),
+        (Le, U32) => fallback!(|a: u32, b| mask(a <= b)),
         (Eq, I64 | U64) => vector!(set, |a: u64, b| mask(a == b)),
         (Ne, I64 | U64) => vector!(set, |a: u64, b| mask(a != b)),
         (Lt, I64) => vector!(set, |a: i64, b| mask(a < b)),

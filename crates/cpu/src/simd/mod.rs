@@ -6,9 +6,17 @@
 //! holds `rows` rows of `lanes` lanes, or of a whole chunk if that is more. Lanes past `lanes` mean nothing.
 #![allow(unsafe_code)]
 
-/// A function pointer to `$body`, compiled for the vector set `$set`. The body may use `FMA`, which says whether a
+/// A function pointer to `$body`, compiled for the vector set `$set`, or only for the `baseline`. The body may use `FMA`, which says whether a
 /// fused multiply-add is one instruction.
 macro_rules! compiled_for {
+    (baseline, |$($name:ident: $ty:ty),*| $body:expr) => {{
+        #[allow(dead_code)]
+        unsafe fn baseline($($name: $ty),*) {
+            const FMA: bool = cfg!(target_arch = "aarch64");
+            unsafe { $body }
+        }
+        baseline as unsafe fn($($ty),*)
+    }};
     ($set:expr, |$($name:ident: $ty:ty),*| $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,fma")]
@@ -24,17 +32,12 @@ macro_rules! compiled_for {
             const FMA: bool = true;
             unsafe { $body }
         }
-        #[allow(dead_code)]
-        unsafe fn baseline($($name: $ty),*) {
-            const FMA: bool = cfg!(target_arch = "aarch64");
-            unsafe { $body }
-        }
         match $set {
             #[cfg(target_arch = "x86_64")]
             $crate::VectorSet::Avx512 => avx512 as unsafe fn($($ty),*),
             #[cfg(target_arch = "x86_64")]
             $crate::VectorSet::Avx2 => avx2 as unsafe fn($($ty),*),
-            _ => baseline as unsafe fn($($ty),*),
+            _ => compiled_for!(baseline, |$($name: $ty),*| $body),
         }
     }};
 }
@@ -49,13 +52,15 @@ macro_rules! extreme {
 
 pub(crate) mod fold;
 pub(crate) mod lanewise;
-mod math;
+pub(crate) mod math;
 mod math64;
 pub(crate) mod moves;
 pub(crate) mod multiply;
-mod narrow;
+pub(crate) mod narrow;
 pub(crate) mod softmax;
 mod transpose;
+mod trigonometry;
+pub(crate) mod word;
 
 pub(crate) const CHUNK: usize = 16;
 

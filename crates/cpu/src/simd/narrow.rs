@@ -1,35 +1,47 @@
 //! Conversions to and from 16-bit floats, without branches. All round to nearest, ties to even.
 
+use super::word::{Lane, Primitive, Test, Word};
+
 const EXPONENT_GAP: u32 = (127 - 15) << 23;
 const SMALLEST_NORMAL_F16: f32 = 6.103_515_6e-5;
 
 #[inline(always)]
-pub fn from_f16(bits: u32) -> f32 {
+pub fn from_f16<L: Lane>(bits: Word<L>) -> Word<L> {
     let size = (bits & 0x7fff) << 13;
-    let normal = f32::from_bits(size + if size >= 0x7c00 << 13 { 2 * EXPONENT_GAP } else { EXPONENT_GAP });
-    let subnormal = f32::from_bits(size + SMALLEST_NORMAL_F16.to_bits()) - SMALLEST_NORMAL_F16;
-    f32::from_bits((if size < 1 << 23 { subnormal } else { normal }).to_bits() | (bits & 0x8000) << 16)
+    let normal = size.add_bits(size.test(Test::LessSigned, 0x7c00 << 13).select(EXPONENT_GAP, 2 * EXPONENT_GAP));
+    let subnormal = size.add_bits(SMALLEST_NORMAL_F16) - SMALLEST_NORMAL_F16;
+    size.test(Test::LessSigned, 1 << 23).select(subnormal, normal).with_sign_of(bits << 16)
 }
 
 #[inline(always)]
-pub fn to_f16(x: f32) -> u32 {
+pub fn to_f16<L: Lane>(x: Word<L>) -> Word<L> {
     let size = x.abs();
-    let normal = size.to_bits().wrapping_sub(EXPONENT_GAP).wrapping_add(0xfff + (size.to_bits() >> 13 & 1)) >> 13;
+    let normal = size.add_bits(0xfff_u32.wrapping_sub(EXPONENT_GAP)).add_bits(size >> 13 & 1) >> 13;
     // Next to a half, an f32's last bit is worth the smallest f16.
-    let subnormal = (size + 0.5).to_bits().wrapping_sub(0.5_f32.to_bits());
-    let bits = if size < SMALLEST_NORMAL_F16 { subnormal } else { normal.min(0x7c00) };
-    (if x.is_nan() { 0x7e00 } else { bits }) | (x.to_bits() >> 16 & 0x8000)
+    let subnormal = (size + 0.5).subtract_bits(0.5);
+    let bits = size.is_below(SMALLEST_NORMAL_F16).select(subnormal, normal.binary(Primitive::MinimumUnsigned, 0x7c00));
+    x.is_number().select(bits, 0x7e00) | (x >> 16 & 0x8000)
 }
 
 #[inline(always)]
-pub fn from_bf16(bits: u32) -> f32 {
-    f32::from_bits(bits << 16)
+pub fn from_bf16<L: Lane>(bits: Word<L>) -> Word<L> {
+    bits << 16
+}
+
+/// The nearest bf16 in the high half, and anything in the low one.
+#[inline(always)]
+fn rounded<L: Lane>(x: Word<L>) -> Word<L> {
+    x.is_number().select(x.add_bits(0x7fff).add_bits(x >> 16 & 1), x | 0x40_0000)
 }
 
 #[inline(always)]
-pub fn to_bf16(x: f32) -> u32 {
-    let bits = x.to_bits();
-    (if x.is_nan() { bits | 0x40_0000 } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) }) >> 16
+pub fn to_bf16<L: Lane>(x: Word<L>) -> Word<L> {
+    rounded(x) >> 16
+}
+
+#[inline(always)]
+pub fn round_to_bf16<L: Lane>(x: Word<L>) -> Word<L> {
+    rounded(x) & 0xffff_0000
 }
 
 #[cfg(test)]
@@ -37,12 +49,15 @@ mod tests {
     use gantry_hlo::ElementType::{BF16, F16};
 
     use super::*;
+    use crate::simd::word::{self, Scalar};
 
     #[test]
     fn conversions_agree_with_the_formats() {
+        type Conversion = fn(Word<Scalar<true>>) -> Word<Scalar<true>>;
         for (element, widen, narrow) in
-            [(F16, from_f16 as fn(u32) -> f32, to_f16 as fn(f32) -> u32), (BF16, from_bf16, to_bf16)]
+            [(F16, from_f16 as Conversion, to_f16 as Conversion), (BF16, from_bf16, to_bf16)]
         {
+            let (widen, narrow) = (|bits| widen(word::bits(bits)).float(), |x| narrow(word::float(x)).bits());
             for bits in 0..0xffff {
                 let (value, exact) = (widen(bits), element.decode_float(bits.into()));
                 if exact.is_nan() {

@@ -1,6 +1,7 @@
 //! The running softmax of attention, one block of keys at a time.
 
 use super::fold::across_lanes;
+use super::word::float;
 use super::{CHUNK, VectorSet, chunk, math};
 
 /// What a query has seen so far: its largest score, and the sum of its weights relative to that.
@@ -41,11 +42,11 @@ fn absorb<const FMA: bool>(scores: &mut [[f32; CHUNK]], [largest, total]: &mut R
     for scores in scores.iter_mut() {
         *scores = chunk(
             #[inline(always)]
-            |at| math::exp::<FMA>(scores[at] - shift),
+            |at| math::exp(float::<FMA>(scores[at] - shift)).float(),
         );
         totals = chunk(|at| totals[at] + scores[at]);
     }
-    let scale = math::exp::<FMA>(*largest - shift);
+    let scale = math::exp(float::<FMA>(*largest - shift)).float();
     sums.iter_mut().for_each(|sum| *sum *= scale);
     (*largest, *total) = (peak, *total * scale + across_lanes(totals, |a, b| a + b));
 }

@@ -1,12 +1,12 @@
 //! Maps and reductions, alone or as the stages of one part.
 
-use gantry_plan::kernel::{Axes, Binary, Fold, Kernel, Memory, Node, NodeId, Operation, Part, Stage};
+use gantry_plan::kernel::{Axes, Binary, Fold, Kernel, Memory, Node, Operation, Part, Scalar, Stage};
 
 use super::blocks::{Blocks, narrowed};
 use super::{Code, Piece, axes, points};
 use crate::VectorSet;
 use crate::simd::fold::{self, Kind};
-use crate::tile::{Frame, Graph, Local, Needs, Nest, Reduction, Scope};
+use crate::tile::{Frame, Graph, Local, Method, Needs, Nest, Reduction, Scope};
 
 /// The points of a block of rows that stay in the first-level cache from one stage to the next.
 const BLOCK_POINTS: usize = 2048;
@@ -31,14 +31,13 @@ pub fn nest(scope: Scope<'_>, rows: usize, extents: &[u64], needs: &mut Needs) -
                 inputs: vec![graph.node(lhs), graph.node(rhs)],
                 identity: vec![graph.constant(ty.bytes() as usize, 0)],
                 results: graph.results.clone(),
-                routines: fold::routines(scope.set, Kind::Dot(ty)),
-                combiner: None,
+                method: common(scope, Kind::Dot(ty)).expect("a contraction is of floats"),
             }]
         }
         _ => Vec::new(),
     };
     let sinks = graph.stores();
-    graph.reduce(sinks, &reductions, [across, along], extents, needs)
+    graph.reduce(sinks, reductions, [across, along], extents, needs)
 }
 
 fn reduction<'a>(graph: &mut Graph<'_>, scope: Scope<'_>, fold: &'a Fold, across: Axes) -> Reduction<'a> {
@@ -48,23 +47,25 @@ fn reduction<'a>(graph: &mut Graph<'_>, scope: Scope<'_>, fold: &'a Fold, across
     graph.results.extend(&results);
     let binary = fold.combiner.as_binary().zip(fold.inputs.first().map(|&input| &nodes[input]));
     let dot = match binary {
-        Some((Binary::Add, input)) => match input.node {
-            Node::Binary(Binary::Multiply, a, b) => fold::routines(scope.set, Kind::Dot(input.ty)).zip(Some([a, b])),
-            _ => None,
-        },
+        Some((Binary::Add, &Scalar { ty, node: Node::Binary(Binary::Multiply, a, b) })) => {
+            common(scope, Kind::Dot(ty)).zip(Some(vec![a, b]))
+        }
         _ => None,
     };
-    let (routines, inputs): (_, &[NodeId]) = match &dot {
-        Some((routines, factors)) => (Some(*routines), factors),
-        None => (binary.and_then(|(op, input)| fold::routines(scope.set, Kind::Binary(op, input.ty))), &fold.inputs),
-    };
+    let (method, inputs) = dot.unwrap_or_else(|| {
+        let method = binary.and_then(|(op, input)| common(scope, Kind::Binary(op, input.ty)));
+        (method.unwrap_or(Method::Combiner(&fold.combiner)), fold.inputs.clone())
+    });
     Reduction {
         inputs: inputs.iter().map(|&input| graph.node(input)).collect(),
         identity: fold.identity.iter().map(|&identity| graph.node(identity)).collect(),
         results,
-        routines,
-        combiner: Some(&fold.combiner),
+        method,
     }
+}
+
+fn common(scope: Scope<'_>, kind: Kind) -> Option<Method<'static>> {
+    Some(Method::Common(kind, fold::routines(scope.set, kind)?))
 }
 
 /// A part of several stages, which takes a few rows at a time through all of them.

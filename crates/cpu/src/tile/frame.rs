@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use gantry_hlo::{ArrayShape, ElementType, Literal};
@@ -12,6 +13,7 @@ use gantry_plan::kernel::Axes;
 use super::graph::Source;
 use crate::Error;
 use crate::memory::{Memory, Place, zeros};
+use crate::native::{Library, Mapping};
 use crate::simd::moves::Array;
 use crate::simd::{CHUNK, View};
 
@@ -29,9 +31,10 @@ pub struct Binding {
     pub in_place: bool,
 }
 
-/// What a thread must hold to run any of a plan's kernels.
-#[derive(Clone, Copy, Debug, Default)]
+/// What a thread must have to run any of a plan's kernels.
+#[derive(Default)]
 pub struct Needs {
+    pub library: Library,
     pub(super) views: usize,
     pub(super) register_bytes: usize,
     scratch_bytes: usize,
@@ -77,6 +80,8 @@ impl Space {
 }
 
 pub struct Worker {
+    code: Arc<Mapping>,
+    spills: Literal,
     registers: Literal,
     scratch: Literal,
     views: Vec<View>,
@@ -85,10 +90,13 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(needs: Needs) -> Result<Self, Error> {
+    /// `code` is the mapping of the needs' library.
+    pub fn new(needs: &Needs, code: Arc<Mapping>) -> Result<Self, Error> {
         // Arrays this long start on a cache line.
         let padded = |bytes: usize| ArrayShape::new(ElementType::U8, [bytes.saturating_add(SLACK).max(1024) as u64]);
         Ok(Self {
+            code,
+            spills: zeros(&padded(needs.library.spill_bytes))?,
             registers: zeros(&padded(needs.register_bytes))?,
             scratch: zeros(&padded(needs.scratch_bytes))?,
             views: vec![View::NOWHERE; needs.views],
@@ -98,8 +106,10 @@ impl Worker {
     }
 
     pub fn frame<'a>(&'a mut self, memory: &'a Memory<'a>, binding: &'a Binding) -> Frame<'a> {
-        let Self { registers, scratch, views, region, position } = self;
+        let Self { code, spills, registers, scratch, views, region, position } = self;
         Frame {
+            code,
+            spills: spills.bytes_mut().as_mut_ptr(),
             region,
             position,
             views,
@@ -130,6 +140,8 @@ pub struct Frame<'a> {
     pub region: &'a mut Region,
     pub(super) position: &'a mut [i64; Axes::MOST],
     pub(super) views: &'a mut [View],
+    pub(super) code: &'a Mapping,
+    pub(super) spills: *mut u8,
     pub(super) registers: Bytes,
     pub(super) scratch: Bytes,
     memory: &'a Memory<'a>,

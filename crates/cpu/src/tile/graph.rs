@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Sink, Space};
 use crate::VectorSet;
+use crate::native::Generator;
 use crate::simd::lanewise::Function;
 
 /// A stage in its surroundings.
@@ -37,6 +38,8 @@ pub struct Value {
     pub size: usize,
     pub axes: Axes,
     pub kind: Kind,
+    /// Whether generated code can compute it.
+    pub is_native: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +52,8 @@ pub enum Kind {
     Apply(Function, [Id; 3]),
     /// Set from outside: the outcome of a reduction, or a combiner's parameter.
     Given(usize),
+    /// What a fold has come to so far, by the given value that it ends as.
+    Accumulator(Id),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -144,6 +149,16 @@ impl<'a> Graph<'a> {
         self.add(size, axes, Kind::Apply(function, std::array::from_fn(|at| *operands.get(at).unwrap_or(&operands[0]))))
     }
 
+    pub(super) fn accumulator(&mut self, result: Id, axes: Axes) -> Id {
+        self.add(self.values[result].size, axes, Kind::Accumulator(result))
+    }
+
+    /// A copy of a value at each point of `axes`.
+    pub(super) fn spread(&mut self, value: Id, axes: Axes) -> Id {
+        let size = self.values[value].size;
+        self.add(size, axes | self.values[value].axes, Kind::Apply(Function::Copy(size), [value; 3]))
+    }
+
     pub fn select(&mut self, condition: Id, mut holds: Id, fails: Id) -> Id {
         // A guarded load under its own guard needs no zeros.
         if let Kind::Apply(Function::Select(_), [inner, value, _]) = self.values[holds].kind
@@ -208,7 +223,12 @@ impl<'a> Graph<'a> {
     }
 
     fn add(&mut self, size: usize, axes: Axes, kind: Kind) -> Id {
-        *self.known.entry(Value { size, axes, kind }).or_insert_with_key(|value| {
+        let is_native = Generator::of(self.scope.set).is_some_and(|generator| match kind {
+            Kind::Apply(function, _) => generator.supports(function),
+            Kind::Accumulator(_) => size == 4,
+            _ => false,
+        });
+        *self.known.entry(Value { size, axes, kind, is_native }).or_insert_with_key(|value| {
             self.values.push(value.clone());
             self.values.len() - 1
         })
@@ -235,8 +255,8 @@ impl<'a> Graph<'a> {
             Node::Constant([high, low]) => self.constant(size, u64::from(high) << 32 | u64::from(low)),
             Node::Index(ref index) => self.index(index, ids),
             Node::Quotient(ref index, divisor) | Node::Modulo(ref index, divisor) => {
-                let (index, reciprocal) = (self.index(index, ids), self.constant(8, (1.0 / divisor as f64).to_bits()));
-                let quotient = self.apply(4, Function::Quotient, [index, reciprocal]);
+                let index = self.index(index, ids);
+                let quotient = self.quotient(index, divisor);
                 if matches!(node, Node::Quotient(..)) { quotient } else { self.scaled(quotient, -divisor, Some(index)) }
             }
             Node::InRange(ref index, limit) => {
@@ -289,6 +309,15 @@ impl<'a> Graph<'a> {
         } else {
             self.apply(size, Function::Unary(Unary::Convert, from, to), [value])
         }
+    }
+
+    fn quotient(&mut self, index: Id, divisor: i64) -> Id {
+        let (function, size, operand) = match (divisor as u64).is_power_of_two() {
+            true => (Function::Binary(Binary::ShiftRightLogical, Type::I32), 4, divisor.ilog2().into()),
+            false => (Function::Quotient, 8, (1.0 / divisor as f64).to_bits()),
+        };
+        let operand = self.constant(size, operand);
+        self.apply(4, function, [index, operand])
     }
 
     /// `value * factor + term`, in `I32`.

@@ -8,6 +8,7 @@
 use super::Frame;
 use super::graph::{Affine, Source};
 use super::tiling::Tile;
+use crate::native;
 use crate::simd::moves::{self, Array, Window};
 use crate::simd::{CHUNK, View, fold, lanewise};
 
@@ -21,6 +22,9 @@ pub struct Nest {
     pub(super) ops: Vec<Op>,
     /// They run whenever the loops from `parallel` on have ended.
     pub(super) finishes: Vec<Op>,
+    /// Each with the longest range that it may be given.
+    pub(super) axes: Vec<(usize, i64)>,
+    /// Over the axes that take more than one tile.
     pub(super) loops: Vec<Loop>,
     pub(super) parallel: usize,
     pub(super) tile: Tile,
@@ -31,8 +35,6 @@ pub struct Nest {
 pub(super) struct Loop {
     pub axis: usize,
     pub step: i64,
-    /// The longest range that it may be given.
-    pub most: i64,
     /// The first operation inside it.
     pub first: usize,
 }
@@ -63,6 +65,8 @@ pub(super) enum Op {
     Load {
         out: Register,
         from: Address,
+        /// Whether its readers take a whole chunk even of a shorter row.
+        is_chunked: bool,
         fetch: moves::Routine,
     },
     Apply {
@@ -71,12 +75,20 @@ pub(super) enum Op {
         direct: Option<Box<Direct>>,
         routine: lanewise::Routine,
     },
+    Native(Box<Native>),
     Store {
         value: Slot,
         to: Address,
         by_row: bool,
         by_lane: bool,
         put: moves::Routine,
+    },
+    /// Fills accumulators: one for each lane, or so many for each row.
+    Begin {
+        out: Register,
+        identity: Slot,
+        width: Option<usize>,
+        copy: lanewise::Routine,
     },
     Fold {
         sums: Slot,
@@ -85,7 +97,8 @@ pub(super) enum Op {
     },
     Finish {
         sums: Slot,
-        routine: unsafe fn(&View, usize),
+        width: usize,
+        routine: fold::Finish,
     },
     /// Folds into a whole tile of accumulators.
     Combine {
@@ -96,10 +109,40 @@ pub(super) enum Op {
     /// Folds such a tile's rows, or lanes, or both, by halves.
     Collapse {
         sums: Vec<Slot>,
-        rows: bool,
-        lanes: bool,
+        sides: (bool, bool),
+        width: Option<usize>,
         combiner: Box<Combiner>,
     },
+}
+
+/// A call of generated code.
+pub(super) struct Native {
+    pub routine: native::Routine,
+    pub inputs: Vec<Slot>,
+    pub outputs: Vec<(Register, Option<Box<Direct>>)>,
+    /// Where the views of both are gathered.
+    pub first_view: Slot,
+    pub by_row: bool,
+    /// `None` for those of the tile.
+    pub lanes: Option<usize>,
+}
+
+impl Native {
+    #[inline(always)]
+    unsafe fn run(&self, frame: &mut Frame<'_>, (rows, lanes): Counts) {
+        let (counts, mut next) = ((if self.by_row { rows } else { 1 }, self.lanes.unwrap_or(lanes)), self.first_view);
+        for &input in &self.inputs {
+            frame.views[next] = frame.views[input];
+            next += 1;
+        }
+        for (out, direct) in &self.outputs {
+            let direct = direct.as_ref().and_then(|direct| unsafe { direct.view(frame, counts) });
+            let view = direct.unwrap_or(out.open(frame, counts).0);
+            (frame.views[next], frame.views[out.slot]) = (view, view);
+            next += 1;
+        }
+        unsafe { frame.code.call(self.routine, &frame.views[self.first_view..next], counts, frame.spills) }
+    }
 }
 
 #[repr(align(64))]
@@ -163,13 +206,17 @@ pub(super) struct Direct {
     pub is_last: bool,
     /// Whether the nest loads from the same array.
     pub is_loaded: bool,
+    /// Generated code takes each lane once, where a precompiled routine may take some of the last chunk twice.
+    pub is_native: bool,
+    pub least_lanes: usize,
 }
 
 impl Direct {
     #[inline(always)]
     unsafe fn view(&self, frame: &Frame<'_>, counts: Counts) -> Option<View> {
         let overwrites = self.is_loaded || (frame.binding.in_place && matches!(self.to.source, Source::Argument(_)));
-        if counts.1 < CHUNK || (overwrites && !(self.is_last && counts.1.is_multiple_of(CHUNK))) {
+        let can_overwrite = self.is_last && (self.is_native || counts.1.is_multiple_of(CHUNK));
+        if counts.1 < self.least_lanes || (overwrites && !can_overwrite) {
             return None;
         }
         unsafe { self.to.window(frame, counts, true) }.0.view(self.to.size)
@@ -180,10 +227,10 @@ impl Nest {
     /// Runs over the frame's region.
     pub fn run(&self, frame: &mut Frame<'_>) {
         assert!(self.views <= frame.views.len() && self.register_bytes <= frame.registers.count);
-        for step in &self.loops {
-            let range = &frame.region[step.axis];
-            assert!((1..=step.most).contains(&(range.end - range.start)));
-            frame.position[step.axis] = range.start;
+        for &(axis, most) in &self.axes {
+            let range = &frame.region[axis];
+            assert!((1..=most).contains(&(range.end - range.start)));
+            frame.position[axis] = range.start;
         }
         let counts = |frame: &Frame<'_>| {
             let [rows, lanes] = [self.tile.rows, self.tile.lanes].map(|side| {
@@ -222,11 +269,19 @@ unsafe fn execute(ops: &[Op], counts: Counts, frame: &mut Frame<'_>) {
                     routine(&view, &frame.views[*a], &frame.views[*b], &frame.views[*c], rows, lanes);
                     frame.views[out.slot] = view;
                 }
-                Op::Load { out, from, fetch } => {
+                Op::Native(native) => native.run(frame, counts),
+                Op::Load { out, from, is_chunked, fetch } => {
                     let (register, counts) = out.open(frame, counts);
                     let (window, offsets) = from.window(frame, counts, false);
-                    let chunks = Window { lanes: window.lanes.max(CHUNK), ..window };
-                    frame.views[out.slot] = chunks.view(from.size).filter(|_| offsets.is_none()).unwrap_or_else(|| {
+                    let in_place = match (offsets.is_some(), is_chunked, out.lane) {
+                        (true, ..) => None,
+                        (_, true, _) => Window { lanes: window.lanes.max(CHUNK), ..window }.view(from.size),
+                        (_, false, 0) => {
+                            Window { lane: 1, ..window }.view(from.size).map(|view| View { lane: 0, ..view })
+                        }
+                        (_, false, _) => window.view(from.size),
+                    };
+                    frame.views[out.slot] = in_place.unwrap_or_else(|| {
                         fetch(&register, &window, offsets.as_ref());
                         register
                     });
@@ -234,7 +289,9 @@ unsafe fn execute(ops: &[Op], counts: Counts, frame: &mut Frame<'_>) {
                 Op::Store { value, to, by_row, by_lane, put } => {
                     let counts = (if *by_row { counts.0 } else { 1 }, if *by_lane { counts.1 } else { 1 });
                     let (value, (window, offsets)) = (frame.views[*value], to.window(frame, counts, true));
-                    let is_there = |view: View| offsets.is_none() && view.at == value.at && view.row == value.row;
+                    let is_there = |view: View| {
+                        offsets.is_none() && (view.at, view.row, view.lane) == (value.at, value.row, value.lane)
+                    };
                     if !window.view(to.size).is_some_and(is_there) {
                         put(&value, &window, offsets.as_ref());
                     }
@@ -251,12 +308,21 @@ unsafe fn execute(ops: &[Op], counts: Counts, frame: &mut Frame<'_>) {
                 Op::Fold { sums, inputs: [a, b], routine } => {
                     routine(&frame.views[*sums], &frame.views[*a], &frame.views[*b], counts.0, counts.1);
                 }
-                Op::Finish { sums, routine } => {
-                    let sums = &frame.views[*sums];
-                    routine(sums, if sums.row == 0 { 1 } else { counts.0 });
+                Op::Begin { out, identity, width, copy } => {
+                    let ((view, (rows, lanes)), identity) = (out.open(frame, counts), &frame.views[*identity]);
+                    copy(&view, identity, identity, identity, rows, width.unwrap_or(lanes));
+                    frame.views[out.slot] = view;
+                }
+                Op::Finish { sums, width, routine } => {
+                    let sums = &mut frame.views[*sums];
+                    routine(sums, if sums.row == 0 { 1 } else { counts.0 }, *width);
+                    sums.lane = 0;
                 }
                 Op::Combine { sums, inputs, combiner } => combiner.fold(frame, sums, inputs, (0, 0), counts),
-                Op::Collapse { sums, rows, lanes, combiner } => combiner.collapse(frame, sums, (*rows, *lanes), counts),
+                Op::Collapse { sums, sides, width, combiner } => {
+                    let rows = if frame.views[sums[0]].row == 0 { 1 } else { counts.0 };
+                    combiner.collapse(frame, sums, *sides, (rows, width.unwrap_or(counts.1)));
+                }
             }
         }
     }

@@ -3,12 +3,13 @@
 use gantry_plan::kernel::{Axes, Binary, Unary};
 
 use super::graph::{Access, Id, Kind, Value};
-use super::{Reduction, Sink};
+use super::{Method, Reduction, Sink};
 use crate::simd::CHUNK;
 use crate::simd::lanewise::Function;
 
 /// What the values that are live together may take of the first-level cache.
 const CACHE_BYTES: usize = 24 << 10;
+const MOST_POINTS: usize = 16 << 10;
 /// Only this many axes are tried in pairs.
 const MOST_CANDIDATES: usize = 6;
 /// Costs are in cycles, roughly. This is that of starting an operation.
@@ -48,6 +49,8 @@ pub struct Loops<'a> {
     pub order: &'a [Id],
     pub sinks: &'a [Sink],
     pub reductions: &'a [Reduction<'a>],
+    /// Whether the reductions' steps are among the values.
+    pub is_stepped: bool,
     pub extents: &'a [u64],
     pub across: Axes,
     /// They are inside the others.
@@ -57,23 +60,28 @@ pub struct Loops<'a> {
 }
 
 impl Loops<'_> {
-    /// Outermost first.
-    pub fn axes(&self) -> impl Iterator<Item = usize> {
+    fn axes(&self) -> impl Iterator<Item = usize> {
         self.across.iter().chain(self.along.iter())
     }
 
-    /// How many loops a value that depends on `axes` is inside. A loop of one trip holds nothing in.
-    pub fn depth(&self, tile: &Tile, axes: Axes) -> usize {
-        let matters = |&(_, axis): &(usize, usize)| axes.contains(axis) && self.extents[axis] > tile.step(axis) as u64;
-        self.axes().enumerate().filter(matters).last().map_or(0, |(position, _)| position + 1)
+    /// The axes that take more than one tile, outermost first.
+    pub fn repeated(&self, tile: &Tile) -> Vec<usize> {
+        self.axes().filter(|&axis| self.extents[axis] > tile.step(axis) as u64).collect()
+    }
+
+    /// How many of the `repeated` axes' loops a value that depends on `axes` is inside.
+    pub fn depth(repeated: &[usize], axes: Axes) -> usize {
+        repeated.iter().rposition(|&axis| axes.contains(axis)).map_or(0, |position| position + 1)
     }
 
     pub fn choose(&self) -> Tile {
-        let (candidates, budget) = (self.candidates(), self.budget());
+        let candidates = self.candidates();
         let mut best = (f64::INFINITY, Tile { rows: Side::NONE, lanes: Side::NONE });
         for &lane in &candidates {
-            let mut widths =
-                [budget, budget / 4, 4 * CHUNK, 2 * CHUNK].map(|most| self.side(lane, most, CHUNK).size).to_vec();
+            let budget = self.budget(lane);
+            let mut widths = [budget, budget / 4, (budget / 16).max(4 * CHUNK), 4 * CHUNK, 2 * CHUNK]
+                .map(|most| self.side(lane, most, CHUNK).size)
+                .to_vec();
             widths.dedup();
             for lanes in widths.into_iter().map(|size| Side { axis: Some(lane), size }) {
                 let most = (budget / lanes.size.next_multiple_of(CHUNK)).max(1);
@@ -113,47 +121,72 @@ impl Loops<'_> {
         axes
     }
 
+    /// What each value takes of the cache for one point of a tile: nothing if it stays in the processor's registers or
+    /// where it lies.
+    fn sizes(&self, lane: usize) -> Vec<usize> {
+        let is_adjacent = |access: &Access| {
+            access.affine.stride(Some(lane)) == 1 && access.extra.is_none_or(|extra| self.values[extra].axes.is_empty())
+        };
+        let mut is_held: Vec<bool> = self.values.iter().map(|value| !value.is_native).collect();
+        for value in self.order.iter().map(|&id| &self.values[id]).filter(|value| !value.is_native) {
+            value.kind.operands().iter().for_each(|&operand| is_held[operand] = true);
+        }
+        self.sinks.iter().filter(|sink| !is_adjacent(&sink.access)).for_each(|sink| is_held[sink.value] = true);
+        let size = |(value, is_held): (&Value, bool)| match &value.kind {
+            Kind::Load(access) if is_adjacent(access) => 0,
+            _ if !value.axes.contains(lane) => 0,
+            Kind::Accumulator(_) if self.across.contains(lane) => value.size / 2,
+            _ => usize::from(is_held) * value.size,
+        };
+        self.values.iter().zip(is_held).map(size).collect()
+    }
+
     /// The points of a tile whose live values fit the cache.
-    fn budget(&self) -> usize {
-        let varying = || self.order.iter().rev().filter(|&&id| !self.values[id].axes.is_empty());
-        let mut live = vec![false; self.values.len()];
+    fn budget(&self, lane: usize) -> usize {
+        let (sizes, mut live) = (self.sizes(lane), vec![false; self.values.len()]);
         let (mut bytes, mut most) = (0, 1);
-        for &id in varying() {
+        for &id in self.order.iter().rev() {
             // A value that nothing later uses is stored or reduced, so it lives to the end.
-            let ends_here = std::mem::take(&mut live[id]);
-            bytes += if ends_here { 0 } else { self.values[id].size };
+            let ends_here = live[id] && !self.values[id].is_native;
+            bytes += if live[id] { 0 } else { sizes[id] };
             for &operand in self.values[id].kind.operands() {
-                if !self.values[operand].axes.is_empty() && !std::mem::replace(&mut live[operand], true) {
-                    bytes += self.values[operand].size;
-                }
+                bytes += if std::mem::replace(&mut live[operand], true) { 0 } else { sizes[operand] };
             }
             most = most.max(bytes);
-            bytes -= if ends_here { self.values[id].size } else { 0 };
+            bytes -= if ends_here && !matches!(self.values[id].kind, Kind::Load(_)) { sizes[id] } else { 0 };
         }
-        let accumulators: usize =
-            self.reductions.iter().filter(|fold| fold.routines.is_none()).map(|fold| 16 * fold.inputs.len()).sum();
-        1 << (CACHE_BYTES / (most + accumulators)).clamp(256, 4096).ilog2()
+        let combined =
+            self.reductions.iter().filter(|fold| !self.is_stepped && matches!(fold.method, Method::Combiner(_)));
+        let accumulators: usize = combined.map(|fold| 16 * fold.inputs.len()).sum();
+        1 << (CACHE_BYTES / (most + accumulators)).clamp(256, MOST_POINTS).ilog2()
     }
 
     fn cost(&self, tile: &Tile) -> f64 {
         let trips = |axis: usize| self.extents[axis].div_ceil(tile.step(axis) as u64) as f64;
-        let mut runs = vec![1.0];
-        self.axes().for_each(|axis| runs.push(runs[runs.len() - 1] * trips(axis)));
+        let (repeated, mut runs) = (self.repeated(tile), vec![1.0]);
+        repeated.iter().for_each(|&axis| runs.push(runs[runs.len() - 1] * trips(axis)));
         let count = |side: Side, axes: Axes| match side.axis {
             Some(axis) if axes.contains(axis) => self.extents[axis] as f64 / trips(axis),
             _ => 1.0,
         };
         let shape = |axes: Axes| (count(tile.rows, axes), count(tile.lanes, axes));
         let operation = |(rows, lanes): (f64, f64), per_chunk: f64| DISPATCH + rows * (3.0 + chunks(lanes) * per_chunk);
-        let (inner, outer) = (runs[runs.len() - 1], runs[self.across.iter().count()]);
-        let mut cost = 0.0;
+        let (inner, outer) = (runs[repeated.len()], runs[Self::depth(&repeated, self.across)]);
+        let (mut cost, mut calls) = (0.0, Vec::new());
         for value in self.order.iter().map(|&id| &self.values[id]) {
-            cost += runs[self.depth(tile, value.axes)]
+            let (depth, (rows, lanes)) = (Self::depth(&repeated, value.axes), shape(value.axes));
+            cost += runs[depth]
                 * match &value.kind {
-                    Kind::Load(access) => self.moving(tile, access, value.size, shape(value.axes)),
-                    Kind::Apply(function, _) => operation(shape(value.axes), weight(*function)),
-                    Kind::Ramp(_) => operation(shape(value.axes), 2.0),
-                    Kind::Constant(_) | Kind::Given(_) => 0.0,
+                    Kind::Load(access) => self.moving(tile, access, value.size, (rows, lanes)),
+                    Kind::Apply(function, _) if value.is_native => {
+                        let is_first = !calls.contains(&(depth, rows, lanes));
+                        calls.extend(is_first.then_some((depth, rows, lanes)));
+                        let call = if is_first { 2.0 * DISPATCH + 6.0 * rows } else { 0.0 };
+                        call + rows * chunks(lanes) * weight(*function) / 4.0
+                    }
+                    Kind::Apply(function, _) => operation((rows, lanes), weight(*function)),
+                    Kind::Ramp(_) => operation((rows, lanes), 2.0),
+                    Kind::Constant(_) | Kind::Given(_) | Kind::Accumulator(_) => 0.0,
                 };
         }
         for sink in self.sinks {
@@ -161,19 +194,24 @@ impl Loops<'_> {
             let runs = if self.reductions.is_empty() { inner } else { outer };
             cost += runs * 1.5 * self.moving(tile, &sink.access, self.values[sink.value].size, shape(axes));
         }
-        let (whole, meets) = (shape(self.across | self.along), tile.lanes.is_in(self.along));
+        let (whole, kept, meets) = (shape(self.across | self.along), shape(self.across), tile.lanes.is_in(self.along));
         for reduction in self.reductions {
-            cost += match (reduction.routines, reduction.combiner) {
-                (None, Some(combiner)) => {
+            let own = if self.is_stepped { 0.0 } else { operation(whole, 1.0) };
+            let count = reduction.results.len() as f64;
+            cost += match reduction.method {
+                Method::Combiner(combiner) if !self.is_stepped => {
                     let halvings =
                         [tile.rows, tile.lanes].map(|side| if side.is_in(self.along) { side.size.ilog2() } else { 0 });
                     let finish = 2.0 * operation(whole, 2.0)
                         + f64::from(halvings[0]) * DISPATCH
-                        + f64::from(halvings[1]) * operation((shape(self.across).0, 1.0), 2.0);
+                        + f64::from(halvings[1]) * operation((kept.0, 1.0), 2.0);
                     combiner.nodes.len() as f64 * (inner * operation(whole, 2.0) + outer * finish)
                 }
-                _ if meets => inner * (operation(whole, 1.0) + 8.0 * whole.0) + outer * 15.0 * shape(self.across).0,
-                _ => inner * (operation(whole, 1.0) + 3.0 * shape(self.across).0 * chunks(whole.1)),
+                Method::Combiner(_) if meets => {
+                    count * (inner * 8.0 * whole.0 + outer * 5.0 * operation((kept.0, 1.0), 20.0))
+                }
+                _ if meets => inner * (own + 8.0 * whole.0) + outer * (2.0 * DISPATCH + 15.0 * kept.0),
+                _ => inner * (own + count * 2.0 * kept.0 * chunks(kept.1)) + outer * count * operation(kept, 1.0),
             };
         }
         cost
@@ -187,7 +225,7 @@ impl Loops<'_> {
         let work = match lane {
             _ if tile.lanes.is_in(extra) => 2.5 * lanes,
             1 if tile.rows.is_in(extra) => 10.0 + 2.0 * chunks(lanes),
-            1 => chunks(lanes),
+            0 | 1 => chunks(lanes),
             _ if transposed => 0.6 * lanes,
             2 | -1 => 10.0 + 0.5 * lanes,
             _ => 6.0 + 1.2 * lanes,
