@@ -1,6 +1,6 @@
 //! How far an array is from what it should be.
 
-use gantry_hlo::{ElementType, Literal};
+use gantry_hlo::{ElementType, Literal, Module};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Difference {
@@ -39,6 +39,13 @@ pub fn tolerance(element: ElementType) -> f64 {
         other if other.is_float() => 0.25,
         _ => 0.0,
     }
+}
+
+/// The tolerance of a program's narrowest float. Floats of a byte or less are only ever stored, so they do not count.
+pub fn module_tolerance(module: &Module) -> f64 {
+    let instructions = module.computations.iter().flat_map(|computation| &computation.instructions);
+    let elements = instructions.flat_map(|instruction| instruction.shape.leaves()).map(|array| array.element);
+    elements.filter(|element| !element.is_tiny()).map(tolerance).fold(0.0, f64::max)
 }
 
 /// `None` if the arrays, which have one type and size, hold the same numbers.

@@ -28,7 +28,7 @@ mod window;
 
 use gantry_hlo::{InstructionRef, Literal, Module};
 
-pub use compare::{Difference, compare, element_text, tolerance};
+pub use compare::{Difference, compare, element_text, module_tolerance, tolerance};
 pub use error::{Error, Unsupported};
 pub use random::random_inputs;
 pub use support::unsupported;
