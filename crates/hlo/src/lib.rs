@@ -8,6 +8,7 @@ mod escape;
 mod float;
 mod id;
 mod intern;
+mod layout;
 mod library;
 pub mod limits;
 mod literal;

@@ -150,7 +150,7 @@ impl LibraryCall {
 }
 
 /// An integer of a `backend_config` such as `{mode = 86 : ui8, uplo = 76 : ui8}`.
-fn setting(instruction: &Instruction, name: &str) -> Option<u32> {
+pub(crate) fn setting(instruction: &Instruction, name: &str) -> Option<u32> {
     let mut entries = instruction.attribute("backend_config")?.split(['{', ',', '}']);
     let (_, value) = entries.find_map(|entry| entry.split_once('=').filter(|(key, _)| key.trim() == name))?;
     value.split(':').next()?.trim().parse().ok()

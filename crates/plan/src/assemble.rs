@@ -184,7 +184,7 @@ impl<'a> Assembler<'a> {
 }
 
 /// Adds all that a loop or branch writes inside to its own writes.
-fn cover_bodies(step: &mut Step) {
+pub(crate) fn cover_bodies(step: &mut Step) {
     let mut inside: Vec<BufferId> = match &step.action {
         Action::Loop { state, .. } => state.iter().map(|carried| carried.current).collect(),
         _ => Vec::new(),
@@ -195,7 +195,7 @@ fn cover_bodies(step: &mut Step) {
 }
 
 /// A loop costs its body times its trip count, and a branch the most of any side.
-fn cost_of_bodies(step: &Step, device: &Device) -> Cost {
+pub(crate) fn cost_of_bodies(step: &Step, device: &Device) -> Cost {
     let bodies = step.bodies();
     let trips = match &step.action {
         Action::Loop { repeat: Repeat::Count(count), .. } => Some(*count as f64),

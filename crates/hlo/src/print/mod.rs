@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::escape::quote;
 use crate::scanner::as_word;
 use crate::text::aliases::Leaves;
+use crate::text::metadata::DEDUPLICATED_NAME;
 use crate::{Attribute, Computation, Frame, Instruction, Module, Op, Shape};
 
 impl Display for Module {
@@ -176,11 +177,17 @@ impl Printer<'_> {
         }
         let scope = instruction.origin.scope.iter().map(|scope| format!("op_name={}", quote(scope)));
         let frame = instruction.origin.frame.map(|frame| format!("stack_frame_id={}", frame.index() + 1));
-        let metadata: Vec<String> = scope.chain(frame).collect();
+        let (attributes, shared_kernel) = match &instruction.attributes[..] {
+            [others @ .., last] if last.name == DEDUPLICATED_NAME && last.value.starts_with('"') => {
+                (others, Some(format!("{}={}", last.name, last.value)))
+            }
+            all => (all, None),
+        };
+        let metadata: Vec<String> = scope.chain(frame).chain(shared_kernel).collect();
         if !metadata.is_empty() {
             write!(f, ", metadata={{{}}}", metadata.join(" "))?;
         }
-        kept(f, &instruction.attributes)?;
+        kept(f, attributes)?;
         writeln!(f)
     }
 }

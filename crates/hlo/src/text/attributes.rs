@@ -26,6 +26,11 @@ impl<'a> Attributes<'a> {
         Ok(Self { owner: (owner_start, scanner.position), entries })
     }
 
+    pub fn of_kept(kept: &'a [Attribute]) -> Self {
+        let entries = kept.iter().map(|attribute| (attribute.name.as_str(), Scanner::new(&attribute.value)));
+        Self { owner: (0, 0), entries: entries.collect() }
+    }
+
     /// Moves the attributes whose names pass `test` to a list of their own.
     pub fn split_off(&mut self, test: impl Fn(&str) -> bool) -> Self {
         Self { owner: self.owner, entries: self.entries.extract_if(.., |(name, _)| test(name)).collect() }

@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
         let mut attributes = Attributes::parse(scanner, start)?;
         let mut origin = Origin { span: self.locator.locate(start), ..Origin::default() };
         origin.span.end = scanner.position as u32;
-        attributes.optional("metadata", |scanner| self.sources.metadata(scanner, &mut origin))?;
+        let shared_kernel = attributes.optional("metadata", |scanner| self.sources.metadata(scanner, &mut origin))?;
         let control_predecessors = attributes
             .optional("control-predecessors", |scanner| scanner.list("{", "}", |scanner| body.operand(scanner)))?
             .unwrap_or_default();
@@ -133,6 +133,7 @@ impl<'a> Reader<'a> {
             None => self.op(opcode, &instruction, &body.computation, &mut attributes)?,
         };
         instruction.attributes = attributes.into_kept();
+        instruction.attributes.extend(shared_kernel.flatten());
         let id = body.computation.push(instruction);
         body.names.insert(name, id);
         Ok(id)

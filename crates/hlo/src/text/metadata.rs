@@ -5,10 +5,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::escape::{Escapes, unescape};
+use crate::escape::{Escapes, quote, unescape};
 use crate::intern::Interner;
 use crate::scanner::Scanner;
-use crate::{Frame, FrameId, Origin};
+use crate::{Attribute, Frame, FrameId, Origin};
+
+/// The one field of `metadata` that is kept as an attribute.
+pub(crate) const DEDUPLICATED_NAME: &str = "deduplicated_name";
 
 /// A reference to a missing row costs only the source line, so it is not an error.
 #[derive(Default)]
@@ -96,12 +99,13 @@ impl Sources {
         Ok(())
     }
 
-    /// Reads the value of `metadata` into `origin`.
-    pub fn metadata(&mut self, scanner: &mut Scanner<'_>, origin: &mut Origin) -> Result<()> {
-        let (mut file, mut line, mut column) = (None, 0, 0);
+    /// Reads the value of `metadata` into `origin`, and gives the name of the kernel that the instruction shares.
+    pub fn metadata(&mut self, scanner: &mut Scanner<'_>, origin: &mut Origin) -> Result<Option<Attribute>> {
+        let (mut file, mut line, mut column, mut shared) = (None, 0, 0, None);
         fields(scanner, |name, mut value| {
             match name {
                 "op_name" => origin.scope = Some(self.string(&mut value)?).filter(|scope| !scope.is_empty()),
+                DEDUPLICATED_NAME => shared = Some(quote(&self.string(&mut value)?)),
                 "source_file" => file = Some(self.string(&mut value)?),
                 "source_line" => line = value.integer::<i32>()?.max(0) as u32,
                 "source_column" => column = value.integer::<i32>()?.max(0) as u32,
@@ -114,6 +118,6 @@ impl Sources {
             let function = self.interner.string("");
             origin.frame = Some(self.interner.frame(Frame { file, function, line, column, parent: None }));
         }
-        Ok(())
+        Ok(shared.map(|value| Attribute { name: DEDUPLICATED_NAME.into(), value }))
     }
 }

@@ -3,8 +3,9 @@
 pub(crate) mod aliases;
 mod attributes;
 mod computation;
+mod kept;
 mod literal;
-mod metadata;
+pub(crate) mod metadata;
 pub(crate) mod operation;
 mod shape;
 pub(crate) mod window;

@@ -1,7 +1,7 @@
 //! Tests of the passes after fusion, on programs that are built directly.
 
-mod execute;
-mod generate;
+pub(crate) mod execute;
+pub(crate) mod generate;
 
 use crate::check::check;
 use crate::{Device, Options, best};
