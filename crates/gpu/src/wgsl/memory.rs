@@ -78,6 +78,12 @@ impl Emitter<'_> {
         }
     }
 
+    /// Declares an argument's array as words, so that bits which are no ordinary float pass through it unchanged.
+    pub fn hold_any_bits(&mut self, memory: Memory) {
+        let array = self.locate(memory, &Position::default()).0.array;
+        self.stale |= std::mem::replace(&mut self.arrays[array].word, Type::U32) != Type::U32;
+    }
+
     /// Spells `statements` for the `atomic<u32>` that is word `word` of an argument. They are given a pointer to it.
     pub fn with_atomic(&mut self, argument: u32, word: &Position, mut statements: impl FnMut(&mut Self, &str)) {
         let view = self.views[argument as usize];

@@ -116,6 +116,11 @@ fn check(kernel: &Kernel, launch: &GpuLaunch) -> Result<(), Error> {
         {
             return Err(Error("the kernel has more points than the GPU's 32-bit indices can number".into()));
         }
+        let scratch = part.scratch.map_or(0, |scratch| 4 * kernel.arguments[scratch as usize].elements);
+        if matches!(&own.tiling, Tiling::Sort(sort) if sort.scratch_bytes(&part.stages[0], &kernel.arguments) > scratch)
+        {
+            return Err(Error(format!("this tiling needs more than the {scratch} bytes of scratch of part {number}")));
+        }
     }
     let needed = launch.parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.workgroups));
     if volume(&launch.workgroups.map(u64::from)) < needed {

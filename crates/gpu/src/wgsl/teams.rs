@@ -34,9 +34,12 @@ impl Member {
 
     /// The point at `along` in the row. One beyond `length` stands in for the last, and stores nothing.
     pub fn point(&self, emit: &mut Emitter<'_>, along: &Position, length: u64) -> Point {
-        let mut point = Point::at([&self.coordinates[..], &[emit.code.clamp(along, length)]].concat());
-        point.guard = emit.code.is_below(along, length);
-        point
+        Point { guard: emit.code.is_below(along, length), ..self.at(&emit.code.clamp(along, length)) }
+    }
+
+    /// The point at `along`, which must lie within the row.
+    pub fn at(&self, along: &Position) -> Point {
+        Point::at([&self.coordinates[..], std::slice::from_ref(along)].concat())
     }
 
     /// The points of run number `run`, each run having `width` of them.

@@ -81,7 +81,10 @@ fn products_are_coalesced_and_fill_the_chip() {
 
 #[test]
 fn a_strided_access_is_not_coalesced() {
-    let site =
-        |stride| Site { line: String::new(), item_bytes: 4, items: (0..64_u64).map(|it| Some(it * stride + 3)).collect() };
+    let site = |stride| Site {
+        line: String::new(),
+        item_bytes: 4,
+        items: (0..64_u64).map(|it| Some(it * stride + 3)).collect(),
+    };
     assert!(is_coalesced(&site(1)) && is_coalesced(&site(0)) && !is_coalesced(&site(2)));
 }

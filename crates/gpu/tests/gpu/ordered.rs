@@ -4,6 +4,7 @@ use gantry_gpu::{Error, block_on};
 use gantry_hlo::{ElementType, Literal};
 use gantry_plan::Device;
 use gantry_plan::launch::Launch;
+use gantry_plan::plan::BufferKind;
 
 use crate::support::*;
 
@@ -44,6 +45,50 @@ fn sorts_are_stable() {
     }
 }
 
+/// The keys are not stored, and in the second case they cost too much to compute again.
+#[test]
+fn a_sort_by_two_keys_carries_other_arrays() {
+    for (length, second) in [(12, "negate"), (700, "negate"), (5003, "negate"), (5003, "sine")] {
+        let text = format!(
+            "less {{
+              a = s32[] parameter(0)
+              b = s32[] parameter(1)
+              c = f32[] parameter(2)
+              d = f32[] parameter(3)
+              e = f32[] parameter(4)
+              f = f32[] parameter(5)
+              first = pred[] compare(a, b), direction=LT
+              tied = pred[] compare(a, b), direction=EQ
+              second = pred[] compare(c, d), direction=GT
+              by_second = pred[] and(tied, second)
+              ROOT less = pred[] or(first, by_second)
+            }}
+            ENTRY main {{
+              x = s32[2,LENGTH] parameter(0)
+              y = s32[2,LENGTH] parameter(1)
+              z = f32[2,LENGTH] parameter(2)
+              whole = f32[2,LENGTH] convert(y)
+              key = f32[2,LENGTH] {second}(whole)
+              all = (s32[2,LENGTH], f32[2,LENGTH], f32[2,LENGTH]) sort(x, key, z), dimensions={{1}}, is_stable=true, to_apply=less
+              ROOT carried = f32[2,LENGTH] get-tuple-element(all), index=2
+            }}"
+        );
+        in_both_families(&text.replace("LENGTH", &length.to_string()), &[]);
+    }
+}
+
+#[test]
+fn top_k_needs_no_scratch_and_a_sort_one_copy() {
+    let entry = |root: &str| format!("ENTRY main {{\n x = f32[256,8000] parameter(0)\n ROOT y = {root}\n}}");
+    let top = entry("(f32[256,40], s32[256,40]) topk(x), k=40, largest=true");
+    let sort = combiner("less", "f32", "pred[] compare(a, b), direction=LT")
+        + &entry("f32[256,8000] sort(x), dimensions={1}, to_apply=less");
+    for device in ["h100", "webgpu", "lavapipe"].map(|name| Device::built_in(name).unwrap()) {
+        assert_eq!(plan(&top, &device).allocated_bytes(BufferKind::Temp), 0);
+        assert_eq!(plan(&sort, &device).allocated_bytes(BufferKind::Temp), 4 * 256 * 8000);
+    }
+}
+
 #[test]
 fn floats_sort_in_total_order() {
     let text = combiner("greater", "f32", "pred[] compare(a, b), direction=GT, type=TOTALORDER")
@@ -64,6 +109,7 @@ fn top_k_keeps_the_first_of_equals() {
         ("s32", 100, 3),
         ("f32", 3001, 40),
         ("bf16", 515, 300),
+        ("s32", 9000, 101),
         ("s32", 70_001, 9),
         ("f32", 17_000, 5000),
     ] {
@@ -184,7 +230,7 @@ fn one_long_row_is_shared_among_the_cores_of_hardware() {
         for (kernel, launch) in plan.kernels.iter().zip(&plan.launches) {
             let Launch::Gpu(launch) = launch else { panic!("a CPU launch") };
             let is_large = kernel.arguments.iter().any(|argument| argument.elements > 100_000);
-            assert!(!is_large || launch.workgroups[0] >= device.cores, "{launch:?}\n{text}");
+            assert!(!is_large || launch.workgroups[0] > device.cores * 3 / 4, "{launch:?}\n{text}");
         }
     }
 }

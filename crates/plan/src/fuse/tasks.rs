@@ -112,7 +112,7 @@ impl Fuser<'_> {
             }
         }
         for part in &mut draft.parts {
-            if let Some(scratch) = self.scratch(part, draft.instructions[0]) {
+            if let Some(scratch) = self.scratch(part, &arguments, draft.instructions[0]) {
                 part.scratch = Some(arguments.len() as u32);
                 arguments.push(scratch);
                 accesses.push(Access::Write);
@@ -156,10 +156,11 @@ impl Fuser<'_> {
         }
     }
 
-    fn scratch(&mut self, part: &Part, instruction: InstructionRef) -> Option<ValueId> {
+    fn scratch(&mut self, part: &Part, values: &[ValueId], instruction: InstructionRef) -> Option<ValueId> {
+        let arguments: Vec<_> = values.iter().map(|&value| self.argument(value, Access::Write)).collect();
         let bytes = match self.device.kind {
             DeviceKind::Cpu => launch::cpu::scratch_bytes(part, self.device),
-            _ => launch::gpu::scratch_bytes(part, self.device),
+            _ => launch::gpu::scratch_bytes(part, &arguments, self.device),
         };
         (bytes > 0).then(|| {
             self.add_value(ArrayShape::new(ElementType::U32, [bytes.div_ceil(4)]), instruction, Source::Variable)

@@ -30,7 +30,7 @@ pub use transpose::Transpose;
 
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Kernel, Operation, Part, Stage};
+use crate::kernel::{Argument, Kernel, Operation, Part, Stage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GpuLaunch {
@@ -77,10 +77,11 @@ impl Tiling {
             (Self::Transpose(transpose), [stage]) => transpose.workgroups(stage, threads),
             (Self::Product(product), [stage]) => product.workgroups(stage, threads),
             (Self::Attention(attention), [stage]) => attention.workgroups(stage, threads),
-            (Self::Sort(sort::SortTiling { teams, .. }), [stage @ Stage { operation: Operation::Sort { .. }, .. }])
-            | (Self::Scan(scan::ScanTiling { teams, .. }), [stage @ Stage { operation: Operation::Scan(_), .. }]) => {
-                let fits = teams.size.is_power_of_two() && (1..=threads / teams.size).contains(&teams.count);
-                fits.then(|| teams.workgroups(stage))
+            (Self::Sort(sort), [stage @ Stage { operation: Operation::Sort { .. }, .. }]) => {
+                sort.workgroups(stage, threads)
+            }
+            (Self::Scan(scan), [stage @ Stage { operation: Operation::Scan(_), .. }]) if is_count(scan.run) => {
+                scan.teams.workgroups(stage, threads)
             }
             (Self::Scatter(scatter), [stage @ Stage { operation: Operation::Scatter { .. }, .. }]) if threads > 0 => {
                 Some(scatter.workgroups(stage, threads))
@@ -137,9 +138,11 @@ pub fn reduction_split(part: &Part, device: &Device) -> u64 {
 }
 
 /// The working space that a part needs in device memory.
-pub fn scratch_bytes(part: &Part, device: &Device) -> u64 {
+pub fn scratch_bytes(part: &Part, arguments: &[Argument], device: &Device) -> u64 {
     match part.stages.as_slice() {
-        [stage @ Stage { operation: Operation::Sort { .. }, .. }] => sort::scratch_bytes(stage, device),
+        [stage @ Stage { operation: Operation::Sort { .. }, .. }] => {
+            sort::SortTiling::choose(stage, device, threads(part, device)).scratch_bytes(stage, arguments)
+        }
         _ => 0,
     }
 }
@@ -149,7 +152,7 @@ fn threads(part: &Part, device: &Device) -> u32 {
     let wanted = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Attention::threads(device),
-            Operation::Sort { .. } => sort::threads(stage, device),
+            Operation::Sort { .. } => sort::SortTiling::threads(stage, device),
             Operation::Scan(_) => scan::threads(stage, device),
             Operation::Scatter { .. } => scatter::threads(stage, device),
             _ if Transpose::choose(stage, device, widest(device, 256)).is_some() => 256,
@@ -164,7 +167,7 @@ fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
     let tiling = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Tiling::Attention(Attention::choose(stage, device, threads)),
-            Operation::Sort { .. } => Tiling::Sort(sort::tiling(stage, device, threads)),
+            Operation::Sort { .. } => Tiling::Sort(sort::SortTiling::choose(stage, device, threads)),
             Operation::Scan(_) => Tiling::Scan(scan::tiling(stage, device, threads)),
             Operation::Scatter { .. } => Tiling::Scatter(scatter::tiling(stage, device)),
             _ => Transpose::choose(stage, device, threads)

@@ -24,7 +24,7 @@ pub fn piece_length(stage: &Stage, device: &Device) -> Option<u64> {
         }
         // Merging by bisection does many times the work, which only hardware has the invocations for.
         Operation::Sort { .. } if is_software(device) => is_rationed.then_some(team * team / 4),
-        Operation::Sort { .. } => (is_idle || is_rationed).then(|| even.clamp(4096, 4 * SHORT_ROW)),
+        Operation::Sort { .. } => (is_idle || is_rationed).then(|| even.clamp(8192, 4 * SHORT_ROW)),
         Operation::Scatter { .. } => (is_idle && !is_software(device)).then_some(1),
         _ => None,
     };

@@ -33,8 +33,10 @@ impl Teams {
         Self { size, count: self.count.min(threads / size) }
     }
 
-    pub(super) fn workgroups(self, stage: &Stage) -> u64 {
-        rows(stage).div_ceil(self.count.into())
+    /// `None` if they do not fit in a workgroup of `threads`.
+    pub(super) fn workgroups(self, stage: &Stage, threads: u32) -> Option<u64> {
+        let fits = self.size.is_power_of_two() && (1..=threads / self.size).contains(&self.count);
+        fits.then(|| rows(stage).div_ceil(self.count.into()))
     }
 }
 
