@@ -24,6 +24,8 @@ mod rebuild;
 mod refusals;
 mod split;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod values;
 mod vertical;
 
