@@ -20,6 +20,7 @@ mod locals;
 mod long_rows;
 mod materialise;
 mod order;
+mod overlay;
 mod rebuild;
 mod refusals;
 mod split;

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fuser;
-use super::draft::distinct;
+use super::draft::{Draft, distinct};
 use super::jobs::Jobs;
 use crate::program::ValueId;
 
@@ -39,14 +39,13 @@ impl Fuser<'_> {
         let displaced: Vec<Vec<usize>> = all.clone().map(others).collect();
         let is_sink: Vec<bool> =
             all.clone().map(|job| jobs.successors(job).next().is_none() && jobs.draft(job).is_some()).collect();
-        // What nothing waits for, such as a counter's step, can wait for later readers too.
-        let can_wait = |job: usize, reader: usize| {
-            reader < job || (is_sink[job] && !(is_sink[reader] && !displaced[reader].is_empty()))
+        // What nothing waits for can wait for later readers too, and a counter's step for all. Ranks rule out cycles.
+        let rank = |job: usize| {
+            let can_wait = is_sink[job] && !displaced[job].is_empty();
+            (can_wait, can_wait && jobs.draft(job).is_some_and(Draft::is_scalar), job)
         };
         let earlier = |job: usize| {
-            let readers = displaced[job].iter().copied().filter(|&reader| {
-                can_wait(job, reader) && (is_sink[job] || !is_sink[reader] || displaced[reader].is_empty())
-            });
+            let readers = displaced[job].iter().copied().filter(|&reader| rank(reader) < rank(job));
             distinct(jobs.predecessors(job).chain(readers))
         };
         let is_new = |job: usize, value: ValueId| {

@@ -3,10 +3,11 @@
 use gantry_hlo::{ArrayShape, ElementType, InstructionRef};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::draft::{Draft, Job, distinct, loaded, value_in, written};
-use super::{Fuser, digits};
+use super::Fuser;
+use super::draft::{Draft, Job, distinct, value_in, written};
+use super::overlay::overlays;
 use crate::device::DeviceKind;
-use crate::kernel::{Access, Kernel, Memory, Operation, Part};
+use crate::kernel::{Access, Kernel, Memory, Part};
 use crate::program::{KernelId, Sharing, Source, Task, Unfused, UnfusedEdge, ValueId, Work};
 use crate::{Fusion, cost, launch};
 
@@ -166,63 +167,4 @@ impl Fuser<'_> {
             self.add_value(ArrayShape::new(ElementType::U32, [bytes.div_ceil(4)]), instruction, Source::Variable)
         })
     }
-}
-
-/// The pairs of a `Read` and a `Write` argument in which each element of the first is last loaded where it is stored to.
-fn overlays(kernel: &Kernel) -> Vec<(usize, usize)> {
-    let mut pairs = Vec::new();
-    let stages = || {
-        kernel.parts.iter().enumerate().flat_map(|(number, part)| {
-            part.stages.iter().enumerate().map(move |(position, stage)| (number, position, stage))
-        })
-    };
-    for (number, position, stage) in
-        stages().filter(|(_, _, stage)| !matches!(stage.operation, Operation::Scan(_) | Operation::Sort { .. }))
-    {
-        let (rows, folded) = (&kernel.parts[number].rows, stage.cone(stage.operation.operands()));
-        for store in &stage.stores {
-            let Memory::Argument(write) = store.memory else { continue };
-            let target = kernel.arguments[write as usize];
-            let is_whole = rows.iter().chain(&stage.across).fold(1_u64, |count, &extent| count.saturating_mul(extent))
-                == target.elements;
-            // Narrower elements share words, and so cannot be replaced one by one.
-            if target.access != Access::Write || target.element.bytes() < 4 || !is_whole {
-                continue;
-            }
-            for read in
-                distinct(loaded(stage)).into_iter().map(ValueId::index).filter(|&read| read < kernel.arguments.len())
-            {
-                let (source, memory) = (kernel.arguments[read], Memory::Argument(read as u32));
-                let is_in_time = |(other_part, other_position, other): (usize, usize, &crate::kernel::Stage)| {
-                    other.loads().filter(|(_, other, _)| *other == memory).all(|(node, _, index)| {
-                        let in_own_row = |axis: usize| {
-                            let stride = store.index.stride(axis);
-                            stride > 0
-                                && index.stride(axis) == stride
-                                && digits::is_clear(
-                                    index,
-                                    &other.extents(rows),
-                                    axis,
-                                    stride as u64,
-                                    stride as u64 * rows[axis],
-                                )
-                        };
-                        match (other_part == number, other_position.cmp(&position)) {
-                            (true, std::cmp::Ordering::Equal) => {
-                                *index == store.index && folded.binary_search(&node).is_err()
-                            }
-                            (true, std::cmp::Ordering::Less) => (0..rows.len()).all(in_own_row),
-                            _ => false,
-                        }
-                    })
-                };
-                let is_alike = source.access == Access::Read
-                    && (source.elements, source.element.bytes()) == (target.elements, target.element.bytes());
-                if is_alike && stage.loads().any(|(_, other, _)| other == memory) && stages().all(is_in_time) {
-                    pairs.push((read, write as usize));
-                }
-            }
-        }
-    }
-    pairs
 }

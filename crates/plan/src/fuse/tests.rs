@@ -193,7 +193,8 @@ fn a_counter_needs_no_launch_of_its_own() {
 fn no_kernel_binds_more_than_the_device_allows() {
     let parameters: String = (0..20).map(|n| format!("x{n} = f32[4096] parameter({n})\n")).collect();
     let sums: String = (1..20).map(|n| format!("s{n} = f32[4096] add(s{}, x{n})\n", n - 1)).collect();
-    let program = program(&format!("ENTRY main {{ {parameters} s0 = f32[4096] negate(x0) {sums} }}"), "webgpu", Fusion::Full);
+    let program =
+        program(&format!("ENTRY main {{ {parameters} s0 = f32[4096] negate(x0) {sums} }}"), "webgpu", Fusion::Full);
     assert_eq!(program.kernels.iter().map(|kernel| kernel.arguments.len()).max(), Some(8));
     assert!(program.unfused.iter().any(|edge| edge.reason == Unfused::Bindings));
 }
