@@ -1,11 +1,17 @@
 //! Offsets for blocks with known lifetimes.
 
+mod coarse;
 mod greedy;
+mod partial;
+mod search;
 
 use std::cmp::Reverse;
 
 use gantry_hlo::named_enum;
 use serde::{Deserialize, Serialize};
+
+use coarse::Searches;
+use search::Outcome;
 
 /// A block that is live from `lower` up to but not including `upper`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +51,7 @@ pub struct Packed {
 }
 
 /// A step budget that takes several seconds to use up.
-pub const DEFAULT_STEPS: u64 = 4_000_000_000;
+pub const DEFAULT_STEPS: u64 = 1_500_000_000;
 
 /// Up to this many blocks, it is quick to look at all pairs.
 const FEW: usize = 4000;
@@ -63,6 +69,10 @@ impl Block {
         self.start < other.end && other.start < self.end
     }
 
+    fn sections(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
     fn length(&self) -> u64 {
         u64::from(self.end - self.start)
     }
@@ -72,23 +82,66 @@ impl Block {
 ///
 /// Several greedy packings come first. If none is good enough, a search goes on for at most `steps` steps. Every offset
 /// is a sum of sizes, so sizes that are multiples of an alignment give aligned offsets.
+///
+/// ```
+/// use gantry_plan::pack::{Item, Stop, pack};
+///
+/// let items = [(0, 2, 30), (1, 3, 10), (2, 4, 30)].map(|(lower, upper, size)| Item { lower, upper, size });
+/// let packed = pack(&items, None, 1000);
+/// assert_eq!((packed.height, packed.stop), (40, Stop::Optimal));
+/// assert_eq!(packed.offsets[0], packed.offsets[2]);
+/// ```
 pub fn pack(items: &[Item], capacity: Option<u64>, steps: u64) -> Packed {
-    let _ = steps;
     let solid: Vec<usize> =
         (0..items.len()).filter(|&at| items[at].size > 0 && items[at].lower < items[at].upper).collect();
     let (blocks, sections) = sectioned(solid.iter().map(|&at| items[at]));
     let lower_bound = loads(&blocks, sections).into_iter().max().unwrap_or(0);
     let aim = capacity.unwrap_or(0).max(lower_bound);
-    let (height, placed) = best_greedy(&blocks, sections, aim);
+    let (height, offsets) = best_greedy(&blocks, sections, aim);
+    let mut best = Best { offsets, height, least: lower_bound, steps: 0 };
+    let is_small = blocks.iter().map(|block| u128::from(block.size)).sum::<u128>() < 1 << 62;
+    if height > aim && capacity.is_none_or(|capacity| capacity >= lower_bound) && steps > 0 && is_small {
+        best.search(&blocks, sections, capacity, steps);
+    }
     let stop = match capacity {
-        Some(capacity) if height <= capacity => Stop::Fits,
-        Some(capacity) if lower_bound > capacity => Stop::Infeasible,
-        None if height == lower_bound => Stop::Optimal,
+        Some(capacity) if best.height <= capacity => Stop::Fits,
+        Some(capacity) if best.least > capacity => Stop::Infeasible,
+        None if best.height <= best.least => Stop::Optimal,
         _ => Stop::Budget,
     };
     let mut offsets = vec![0; items.len()];
-    solid.into_iter().zip(placed).for_each(|(at, offset)| offsets[at] = offset);
-    Packed { offsets, height, lower_bound, stop, steps: 0 }
+    solid.into_iter().zip(best.offsets).for_each(|(at, offset)| offsets[at] = offset);
+    Packed { offsets, height: best.height, lower_bound, stop, steps: best.steps }
+}
+
+/// The lowest packing so far.
+struct Best {
+    offsets: Vec<u64>,
+    height: u64,
+    /// No packing is lower than this.
+    least: u64,
+    steps: u64,
+}
+
+impl Best {
+    /// Without a capacity, this aims at the lower bound, and then halfway between what it has missed and reached.
+    fn search(&mut self, blocks: &[Block], sections: u32, capacity: Option<u64>, steps: u64) {
+        let mut searches = Searches::new(blocks, sections);
+        let (mut aim, mut missed) = (capacity.unwrap_or(self.least), self.least);
+        while let Some(left) = steps.checked_sub(searches.steps()) {
+            let is_last = capacity.is_some() || aim + 1 == self.height;
+            match searches.fit(aim, if is_last { left } else { left / 3 }) {
+                Outcome::Found(offsets) => (self.height, self.offsets) = (height(blocks, &offsets), offsets),
+                Outcome::Impossible => (self.least, missed) = (aim + 1, aim + 1),
+                Outcome::OutOfSteps => missed = aim + 1,
+            }
+            if capacity.is_some() || missed >= self.height {
+                break;
+            }
+            aim = missed.midpoint(self.height - 1);
+        }
+        self.steps = searches.steps();
+    }
 }
 
 /// The blocks, and the number of sections. A section ends only where an item ends after another has started, since

@@ -1,7 +1,8 @@
 //! Tests of the passes after fusion, on programs that are built directly.
 
-pub(crate) mod execute;
-pub(crate) mod generate;
+mod execute;
+mod generate;
+mod pack;
 
 use crate::check::check;
 use crate::{Device, Options, best};
@@ -13,13 +14,18 @@ fn devices() -> Vec<Device> {
     vec![Device::built_in("h100").unwrap(), Device::webgpu(), Device::cpu(4), narrow]
 }
 
+/// `GANTRY_SEEDS` makes the random tests go further.
+fn seeds(default: u64) -> u64 {
+    std::env::var("GANTRY_SEEDS").map_or(default, |count| count.parse().unwrap())
+}
+
 fn streams(count: u32) -> Options {
     Options { streams: Some(count), ..Options::default() }
 }
 
 #[test]
 fn plans_of_random_programs_are_valid_and_compute_the_same() {
-    let seeds = std::env::var("SEEDS").map_or(150, |it| it.parse().unwrap());
+    let seeds = seeds(150);
     let mut spread = 0;
     for seed in 0..seeds {
         let program = generate::program(seed);
