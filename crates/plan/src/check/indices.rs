@@ -4,7 +4,7 @@
 //! and the last point of its stage, as far as it does not depend on data.
 
 use super::{Checked, require};
-use crate::kernel::{Axes, Binary, Index, Kernel, Memory, Node, NodeId, Operation, Part, Stage, Term, Type};
+use crate::kernel::{Axes, Binary, Index, Kernel, Memory, Node, NodeId, Operation, Part, Stage, Store, Term, Type};
 
 pub(super) fn check(kernel: &Kernel, part: &Part, stage: &Stage) -> Checked {
     let loads = |roots: Vec<NodeId>| -> Vec<Reach<'_>> {
@@ -24,13 +24,59 @@ pub(super) fn check(kernel: &Kernel, part: &Part, stage: &Stage) -> Checked {
     let mut after = loads(stage.stored().collect());
     after.extend(stage.stores.iter().map(|store| (store.memory, &store.index, None)));
     within(kernel, part, stage, &stored, after)?;
+    let dependence = stage.dependence(part.rows.len());
     for store in &stage.stores {
         let first = if matches!(store.memory, Memory::Local(_)) { part.rows.len() } else { 0 };
-        let moves = |axis: usize| stored[axis] == 1 || store.index.stride(axis) != 0;
-        let is_distinct = store.index.nodes().next().is_some() || (first..stored_axes(part, stage)).all(moves);
-        require!(is_distinct, "several points store to one element of {:?}", store.memory);
+        let axes = (first..stored_axes(part, stage)).map(|axis| (store.index.stride(axis), stored[axis]));
+        let is_irregular = store.index.nodes().any(|node| !dependence[node.index()].is_empty());
+        require!(is_irregular || is_one_to_one(axes), "several points store to one element of {:?}", store.memory);
     }
     Ok(())
+}
+
+/// Whether each stride is beyond all that the smaller ones reach, given each axis's stride and extent.
+fn is_one_to_one(axes: impl Iterator<Item = (i64, u64)>) -> bool {
+    let mut axes: Vec<(u64, u64)> =
+        axes.filter(|&(_, extent)| extent > 1).map(|(stride, extent)| (stride.unsigned_abs(), extent)).collect();
+    axes.sort_unstable();
+    let widened = |reach: u64, (stride, extent): (u64, u64)| {
+        (stride > reach).then(|| reach.saturating_add(stride.saturating_mul(extent - 1)))
+    };
+    axes.into_iter().try_fold(0, widened).is_some()
+}
+
+/// Whether the kernel loads an argument, or scatters into it.
+pub(super) fn reads(kernel: &Kernel, argument: u32) -> bool {
+    let mut stages = kernel.parts.iter().flat_map(|part| &part.stages);
+    stages.any(|stage| loads_of(stage, argument).next().is_some() || scatters_into(stage, argument))
+}
+
+/// An updated argument is loaded only by the one part that changes it, and in that stage only where it is stored to.
+pub(super) fn check_update(kernel: &Kernel, argument: u32) -> Checked {
+    let stores_to = |store: &&Store| store.memory == Memory::Argument(argument);
+    let changes = |stage: &Stage| stage.stores.iter().any(|store| stores_to(&store)) || scatters_into(stage, argument);
+    let changers = kernel.parts.iter().filter(|part| part.stages.iter().any(changes)).count();
+    for part in &kernel.parts {
+        let is_alone = changers == usize::from(part.stages.iter().any(changes));
+        for stage in &part.stages {
+            let is_own = |index: &Index| stage.stores.iter().filter(stores_to).all(|store| store.index == *index);
+            let is_safe = |index: &Index| is_alone && is_own(index) && !scatters_into(stage, argument);
+            require!(loads_of(stage, argument).all(is_safe), "argument {argument} is loaded where other points store");
+            require!(is_alone || !scatters_into(stage, argument), "several parts change argument {argument}");
+        }
+    }
+    Ok(())
+}
+
+fn loads_of(stage: &Stage, argument: u32) -> impl Iterator<Item = &Index> {
+    stage.nodes.iter().filter_map(move |scalar| match &scalar.node {
+        Node::Load { memory, index, .. } if *memory == Memory::Argument(argument) => Some(index),
+        _ => None,
+    })
+}
+
+fn scatters_into(stage: &Stage, argument: u32) -> bool {
+    matches!(&stage.operation, Operation::Scatter { targets, .. } if targets.contains(&argument))
 }
 
 /// A load or store, and its guard.
@@ -88,13 +134,13 @@ pub(super) fn may_overwrite(kernel: &Kernel, read: u32, write: u32) -> bool {
 }
 
 /// How many leading axes the stores range over.
-fn stored_axes(part: &Part, stage: &Stage) -> usize {
+pub(super) fn stored_axes(part: &Part, stage: &Stage) -> usize {
     let is_sequence = matches!(stage.operation, Operation::Scan(_) | Operation::Sort { .. });
     part.rows.len() + stage.across.len() + usize::from(is_sequence)
 }
 
 /// A stage's extents, with a sort's cut to what it keeps.
-fn stored_extents(part: &Part, stage: &Stage) -> Vec<u64> {
+pub(super) fn stored_extents(part: &Part, stage: &Stage) -> Vec<u64> {
     let mut extents = stage.extents(&part.rows);
     if let (Operation::Sort { keep, .. }, Some(last)) = (&stage.operation, extents.last_mut()) {
         *last = *keep;

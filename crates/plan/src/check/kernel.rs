@@ -25,7 +25,8 @@ pub(super) fn check(kernel: &Kernel) -> Checked {
                 .map_err(|fault| format!("in stage {number} of part {at}, {fault}"))?;
         }
     }
-    Ok(())
+    let updated = (0..).zip(&kernel.arguments).filter(|(_, argument)| argument.access == Access::Update);
+    updated.into_iter().try_for_each(|(at, _)| indices::check_update(kernel, at))
 }
 
 fn structure(kernel: &Kernel, part: &Part) -> Checked {

@@ -4,12 +4,14 @@
 //! the plan would do:
 //!
 //! 1. Every id, size, alignment and limit holds, and every kernel is well formed, so that a runner can trust them.
-//! 2. Running the steps in list order, it tracks which buffer holds each range of bytes. Every read must find its own.
+//! 2. Running the steps in list order, it tracks which buffer holds each range of bytes. Every read must find its own,
+//!    with each element stored exactly once.
 //! 3. Any two steps that touch the same bytes, one of them writing, must be ordered by the streams and waits.
 //!
 //! By the third, every order that a device may choose does what list order does, which the second shows to be right.
 
 mod contents;
+mod coverage;
 mod indices;
 mod kernel;
 mod launch;
@@ -59,6 +61,7 @@ pub fn check(plan: &Plan) -> Result<(), Violation> {
     storage::check_rules(plan)?;
     steps::check_rules(plan, &flat)?;
     contents::check(plan, &flat)?;
+    coverage::check(plan, &flat)?;
     races::check(plan, &flat)
 }
 

@@ -33,7 +33,7 @@ fn ids(plan: &Plan, FlatStep { step, position, .. }: &FlatStep<'_>, count: usize
 }
 
 /// The buffers that an action names, outside its bodies.
-fn named(action: &Action) -> Vec<BufferId> {
+pub(super) fn named(action: &Action) -> Vec<BufferId> {
     match action {
         Action::Kernel { arguments, .. } => arguments.clone(),
         Action::Copy { from, to } => vec![*from, *to],

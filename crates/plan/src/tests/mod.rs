@@ -1,17 +1,29 @@
-//! Tests of the passes after fusion, on programs that are built directly.
+//! Tests of the passes after fusion, of the checker and of explanations.
 
-mod execute;
-mod generate;
+mod corrupt;
+pub(crate) mod execute;
+mod explain;
+pub(crate) mod generate;
+mod memory;
 mod pack;
+mod saved;
 
 use crate::check::check;
-use crate::{Device, Options, best};
+use crate::{Device, Options, Plan, best};
 
 /// A device of each kind, and one whose bindings are so small that arenas split and some values exceed them.
 fn devices() -> Vec<Device> {
     let mut narrow = Device::webgpu();
     narrow.limits.binding_bytes = 2048;
-    vec![Device::built_in("h100").unwrap(), Device::webgpu(), Device::cpu(4), narrow]
+    vec![h100(), Device::webgpu(), Device::cpu(4), narrow]
+}
+
+fn h100() -> Device {
+    Device::built_in("h100").unwrap()
+}
+
+fn planned(text: &str, device: &Device, options: &Options) -> Plan {
+    crate::plan(&gantry_hlo::read(text).unwrap(), device, options).unwrap()
 }
 
 /// `GANTRY_SEEDS` makes the random tests go further.
