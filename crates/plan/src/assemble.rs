@@ -4,13 +4,13 @@ use rustc_hash::FxHashSet;
 
 use crate::copies::copied;
 use crate::device::DeviceKind;
-use crate::explain::Timeline;
+use crate::explain::{Bytes, Timeline};
 use crate::launch::{self, Launch};
 use crate::memory::Addresses;
 use crate::plan::{
-    Action, Buffer, BufferId, BufferKind, Carried, FORMAT, Merged, Port, Provenance, Provenances, Repeat, Step,
+    Action, Buffer, BufferId, BufferKind, Carried, FORMAT, Merged, Port, Provenance, Provenances, Repeat, Step, total,
 };
-use crate::program::{Block, Cost, Program, Signature, Source, Task, ValueId, Work};
+use crate::program::{Block, Cost, Program, Refusal, Signature, Source, Task, ValueId, Work};
 use crate::timetable::{Slot, Timetable};
 use crate::{Device, Plan, Policy, waits, waves};
 
@@ -50,7 +50,7 @@ pub fn plan(
     });
     let time = if device.rates.measured { Provenance::Measured } else { Provenance::Modelled };
     let modelled = Provenance::Modelled;
-    Plan {
+    let mut plan = Plan {
         format: FORMAT,
         policy,
         device: device.clone(),
@@ -69,7 +69,29 @@ pub fn plan(
         packing: addresses.packing,
         overlap: None,
         notes: Vec::new(),
-    }
+    };
+    let too_wide: Vec<Refusal> = plan.flat_steps().iter().filter_map(|at| too_many_bindings(&plan, at.step)).collect();
+    plan.refusals.extend(too_wide);
+    plan
+}
+
+/// Fusion keeps within the limit where it can, but one operation on very large arrays may pass it.
+fn too_many_bindings(plan: &Plan, step: &Step) -> Option<Refusal> {
+    let Action::Kernel { arguments, .. } = &step.action else { return None };
+    let limits = &plan.device.limits;
+    let mut bound: Vec<_> =
+        arguments.iter().map(|&id| &plan.buffers[id]).map(|it| (it.allocation, it.offset, it.size)).collect();
+    bound.sort_unstable();
+    bound.dedup();
+    let needed = total(bound.into_iter().map(|(_, _, size)| size.div_ceil(limits.binding_bytes)));
+    (needed > limits.bindings.into() && plan.device.kind != DeviceKind::Cpu).then(|| Refusal {
+        instruction: step.instructions[0],
+        reason: format!(
+            "its arrays need {needed} bindings of at most {}, and the device allows {}",
+            Bytes(limits.binding_bytes),
+            limits.bindings
+        ),
+    })
 }
 
 /// The time of the plan that [`plan`] would make, as far as it is known.

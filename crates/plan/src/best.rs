@@ -14,8 +14,11 @@ const PRICE_OF_MEMORY: f64 = 0.1;
 /// What each further stream has to take off the time, as a share of it.
 const PRICE_OF_A_STREAM: f64 = 0.005;
 
+/// The search for addresses gets this many steps while timetables are compared, and all its steps for the winner.
+const TRIAL_STEPS: u64 = PACKING_STEPS / 20;
+
 /// From this many values on, fewer alternatives are tried.
-const LARGE: usize = 10_000;
+const LARGE: usize = 4000;
 
 struct Candidate {
     timetable: Timetable,
@@ -23,21 +26,48 @@ struct Candidate {
     seconds: f64,
 }
 
+impl Candidate {
+    fn bytes(&self) -> u64 {
+        self.addresses.total_bytes()
+    }
+
+    fn price(&self) -> f64 {
+        price(self.seconds, self.bytes(), &self.timetable)
+    }
+}
+
+fn price(seconds: f64, bytes: u64, timetable: &Timetable) -> f64 {
+    let streams = f64::from(timetable.streams());
+    libm::log(seconds) + PRICE_OF_MEMORY * libm::log(bytes.max(1) as f64) + PRICE_OF_A_STREAM * streams
+}
+
 /// Plans a fused program: copies, order, streams, addresses and launches.
 ///
 /// Streams are given up as far as it takes to fit the memory budget, or else the device. If nothing fits, this
 /// returns the smallest plan.
+///
+/// ```
+/// use gantry_plan::{Device, Fusion, Options, best, check::check, fuse::fuse, simplify::simplify};
+///
+/// let module = gantry_hlo::read("ENTRY main { x = f32[256] parameter(0)  ROOT y = f32[256] tanh(x) }")?;
+/// let device = Device::webgpu();
+/// let program = fuse(&simplify(&module), &device, Fusion::Full);
+/// let plan = best::plan(program, &device, &Options::default());
+/// check(&plan)?;
+/// assert_eq!((plan.steps.len(), plan.total_bytes()), (1, 2048));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
+    let doubled = copies::alternate(&mut program, device);
     copies::insert(&mut program, device);
     let limit = options.memory_budget.or(device.memory_bytes).unwrap_or(u64::MAX);
-    let planner = Planner { program: &program, device, is_large: program.values.len() >= LARGE };
-    let serial = planner.smallest_serial(limit);
-    let (serial_seconds, serial_bytes) = (serial.seconds, serial.addresses.total_bytes());
-    let most = options.streams.unwrap_or(u32::MAX).min(streams::useful_streams(device));
-    let spread = planner.fastest_spread(&serial, most, limit);
+    let planner = Planner { program: &program, device, limit, is_large: program.values.len() >= LARGE };
+    let serial = planner.smallest_serial();
+    let (serial_seconds, serial_bytes) = (serial.seconds, serial.bytes());
+    let spread = planner.fastest_spread(&serial, options.streams.unwrap_or(u32::MAX));
     let overlap = spread.as_ref().map(|spread| Overlap {
         seconds_gained: serial_seconds - spread.seconds,
-        bytes_paid: spread.addresses.total_bytes().saturating_sub(serial_bytes),
+        bytes_paid: spread.bytes().saturating_sub(serial_bytes),
     });
 
     let Candidate { timetable, addresses, .. } = spread.unwrap_or(serial);
@@ -45,6 +75,9 @@ pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
     let mut plan = assemble::plan(program, &timetable, &addresses, launches, device, Policy::Best);
     waits::prune(&mut plan.steps);
     plan.overlap = overlap;
+    if !doubled.is_empty() {
+        plan.notes.push(format!("To save copies, one trip of the plan is two of {}.", doubled.join(", ")));
+    }
     if let Some(available) = device.memory_bytes.filter(|&available| plan.total_bytes() > available) {
         plan.notes.push(format!("The plan does not fit the device's {} of memory.", Bytes(available)));
     }
@@ -54,27 +87,37 @@ pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
 struct Planner<'a> {
     program: &'a Program,
     device: &'a Device,
+    /// On the total bytes.
+    limit: u64,
     is_large: bool,
 }
 
 impl Planner<'_> {
+    fn addresses(&self, timetable: &Timetable, steps: u64) -> Addresses {
+        memory::assign(self.program, timetable, self.device, steps)
+    }
+
     fn candidate(&self, timetable: Timetable, steps: u64) -> Candidate {
-        let addresses = memory::assign(self.program, &timetable, self.device, steps);
-        let seconds = assemble::known_seconds(self.program, &timetable, &addresses, self.device);
+        let addresses = self.addresses(&timetable, steps);
+        // On several streams, the waits that guard reused bytes can take time.
+        let seconds = match timetable.streams() {
+            1 => timetable.seconds(&self.program.entry, self.device),
+            _ => assemble::known_seconds(self.program, &timetable, &addresses, self.device),
+        };
         Candidate { timetable, addresses, seconds }
     }
 
     /// Only addresses show which order is smallest, since a peak knows nothing of fragments.
-    fn smallest_serial(&self, limit: u64) -> Candidate {
+    fn smallest_serial(&self) -> Candidate {
         let mut smallest = self.candidate(schedule::for_memory(self.program), PACKING_STEPS);
         for other in [schedule::for_temporaries, schedule::as_given] {
-            if self.is_large && smallest.addresses.total_bytes() <= limit {
+            if self.is_large && smallest.bytes() <= self.limit {
                 break;
             }
             let timetable = other(self.program);
             if timetable != smallest.timetable {
-                let other = self.candidate(timetable, PACKING_STEPS);
-                if other.addresses.total_bytes() < smallest.addresses.total_bytes() {
+                let other = self.candidate(timetable, PACKING_STEPS / 4);
+                if other.bytes() < smallest.bytes() {
                     smallest = other;
                 }
             }
@@ -82,40 +125,40 @@ impl Planner<'_> {
         smallest
     }
 
-    /// The best use of several streams, if any is worth its memory.
-    fn fastest_spread(&self, serial: &Candidate, most: u32, limit: u64) -> Option<Candidate> {
-        let worth = |candidate: &Candidate| {
-            let bytes = candidate.addresses.total_bytes().max(1) as f64;
-            let streams = f64::from(candidate.timetable.streams());
-            libm::log(candidate.seconds) + PRICE_OF_MEMORY * libm::log(bytes) + PRICE_OF_A_STREAM * streams
-        };
+    /// The best use of at most `most` streams, if any is worth its memory.
+    fn fastest_spread(&self, serial: &Candidate, most: u32) -> Option<Candidate> {
+        let mut best: Option<Candidate> = None;
+        for (hope, timetable) in self.spreads(serial, most.min(streams::useful_streams(self.device))) {
+            let to_beat = best.as_ref().unwrap_or(serial).price();
+            if hope >= to_beat || (self.is_large && best.is_some()) {
+                break;
+            }
+            let candidate = self.candidate(timetable, TRIAL_STEPS);
+            if candidate.bytes() <= self.limit && candidate.seconds < serial.seconds && candidate.price() < to_beat {
+                best = Some(candidate);
+            }
+        }
+        let tried = best?;
+        let polished = self.candidate(tried.timetable.clone(), PACKING_STEPS);
+        Some(if polished.bytes() < tried.bytes() && polished.seconds <= tried.seconds { polished } else { tried })
+    }
+
+    /// Distinct timetables, each with the price that it would have if it took no more memory, the lowest first.
+    fn spreads(&self, serial: &Candidate, most: u32) -> Vec<(f64, Timetable)> {
+        let entry = &self.program.entry;
         let mut counts: Vec<u32> = [most, most.div_ceil(2), 2].into_iter().filter(|&it| 1 < it && it <= most).collect();
         counts.dedup();
         let lookaheads: &[usize] = if self.is_large { &[32, 4] } else { &[usize::MAX, 32, 8, 3, 1] };
-
-        let mut best: Option<Candidate> = None;
-        let mut tried = vec![serial.timetable.clone()];
-        for &streams in &counts {
-            for &lookahead in lookaheads {
-                let limits = Spread { streams, lookahead };
-                let timetable = streams::spread(&self.program.entry, &serial.timetable, self.device, limits);
-                if tried.contains(&timetable) {
-                    continue;
-                }
-                tried.push(timetable.clone());
-                let candidate = self.candidate(timetable, PACKING_STEPS / 10);
-                let fits = candidate.addresses.total_bytes() <= limit;
-                if fits
-                    && candidate.seconds < serial.seconds
-                    && worth(&candidate) < worth(best.as_ref().unwrap_or(serial))
-                {
-                    best = Some(candidate);
-                }
-                if fits && self.is_large {
-                    return best;
-                }
+        let mut spreads: Vec<(f64, Timetable)> = Vec::new();
+        for (&streams, &lookahead) in counts.iter().flat_map(|count| lookaheads.iter().map(move |it| (count, it))) {
+            let timetable = streams::spread(entry, &serial.timetable, self.device, Spread { streams, lookahead });
+            if timetable.streams() > 1 && spreads.iter().all(|(_, other)| *other != timetable) {
+                spreads.push((price(timetable.seconds(entry, self.device), serial.bytes(), &timetable), timetable));
+            } else if self.is_large && spreads.is_empty() {
+                break;
             }
         }
-        best
+        spreads.sort_by(|a, b| a.0.total_cmp(&b.0));
+        spreads
     }
 }

@@ -106,8 +106,8 @@ named_enum! {
 /// One block of device memory.
 ///
 /// A parameter or output has one to itself, at offset 0, though temporaries may use an output's before it is written.
-/// A parameter's is written to only if that parameter is donated. One larger than the device's largest binding holds
-/// buffers only at offset 0.
+/// A parameter's is written to only if that parameter is donated. One for temporaries is no larger than a binding, or
+/// than the plan's largest buffer if that is more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Allocation {
     pub kind: BufferKind,
@@ -201,6 +201,15 @@ pub struct Merged {
 }
 
 impl Step {
+    /// How many kernels and copies it launches itself. An opaque step that takes no time launches none.
+    pub fn launches(&self) -> u64 {
+        match self.action {
+            Action::Kernel { .. } | Action::Copy { .. } => 1,
+            Action::Opaque => u64::from(self.cost.seconds != Some(0.0)).max(self.imported_launches.len() as u64),
+            Action::Loop { .. } | Action::Branch { .. } => 0,
+        }
+    }
+
     /// The step lists inside a loop (its condition first, if it runs one) or a branch.
     pub fn bodies(&self) -> Vec<&[Step]> {
         match &self.action {

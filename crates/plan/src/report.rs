@@ -124,7 +124,7 @@ impl Summary {
             module: plan.module.name.clone(),
             device: plan.device.name.clone(),
             policy: plan.policy,
-            kernels: count(|action| !matches!(action, Action::Loop { .. } | Action::Branch { .. })),
+            kernels: flat.iter().map(|at| at.step.launches()).sum(),
             copies: count(|action| matches!(action, Action::Copy { .. })),
             streams: flat.iter().map(|at| at.step.stream.saturating_add(1)).max().unwrap_or(1),
             temp_bytes: plan.allocated_bytes(BufferKind::Temp),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use crate::Device;
 use crate::device::{DeviceKind, Family};
-use crate::program::{Block, Work};
+use crate::program::{Block, Task, Work};
 use crate::timetable::{Slot, Timetable, blocks, predecessors, successors, timings};
 use crate::timing::{makespan, wait_seconds};
 
@@ -43,11 +43,12 @@ pub fn useful_streams(device: &Device) -> u32 {
 /// On a wgpu device tasks start in waves, each of which waits for the whole wave before it. Loops, branches and tasks
 /// of unknown length run alone. The waits are sufficient; [`waits::prune`](crate::waits::prune) makes them minimal.
 pub fn spread(block: &Block, serial: &Timetable, device: &Device, limits: Spread) -> Timetable {
-    let mut slots = Dispatcher::new(block, &serial.slots, device, limits).run();
-    let time = |slots: &[Slot]| makespan(&timings(block, slots, device));
-    if time(&slots) >= (1.0 - LEAST_GAIN) * time(&serial.slots) {
-        slots = serial.slots.iter().map(|slot| Slot::on(slot.task, 0)).collect();
-    }
+    let seconds = |task: &Task| task.cost.seconds.unwrap_or(device.rates.launch_seconds);
+    let aim = (1.0 - LEAST_GAIN) * block.tasks.iter().map(seconds).sum::<f64>();
+    let is_ever_idle = block.tasks.iter().map(|task| seconds(task) * task.cost.occupancy).sum::<f64>() < aim;
+    let tried = is_ever_idle.then(|| Dispatcher::new(block, &serial.slots, device, limits).run());
+    let mut slots = (tried.filter(|slots| makespan(&timings(block, slots, device)) < aim))
+        .unwrap_or_else(|| serial.slots.iter().map(|slot| Slot::on(slot.task, 0)).collect());
     let mut bodies: Vec<&[Timetable]> = vec![&[]; slots.len()];
     serial.slots.iter().for_each(|slot| bodies[slot.task] = &slot.bodies);
     for slot in &mut slots {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Device;
 use crate::program::{Block, ValueId, Work};
-use crate::timing::{Activity, Timing, simulate};
+use crate::timing::{Activity, Timing, makespan, simulate};
 
 /// The tasks of one block, each once, in launch order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,6 +42,23 @@ impl Timetable {
         Self { slots }
     }
 
+    /// The time of the block under the given waits. Unknown tasks take none, and loops without a trip count run once.
+    pub fn seconds(&self, block: &Block, device: &Device) -> f64 {
+        let seconds = |slot: &Slot| {
+            let task = &block.tasks[slot.task];
+            let inside = blocks(&task.work).zip(&slot.bodies).map(|(inner, times)| times.seconds(inner, device));
+            match task.work {
+                Work::Loop { trip_count, .. } => inside.sum::<f64>() * trip_count.unwrap_or(1) as f64,
+                Work::Branch { .. } => inside.fold(0.0, f64::max),
+                Work::Kernel { .. } | Work::Opaque => task.cost.seconds.unwrap_or(0.0),
+            }
+        };
+        if self.slots.iter().all(|slot| slot.stream == 0) {
+            return self.slots.iter().map(seconds).sum();
+        }
+        makespan(&timings_by(block, &self.slots, device, seconds))
+    }
+
     /// How many streams it uses, those of loops and branches included.
     pub fn streams(&self) -> u32 {
         let of_slot = |slot: &Slot| slot.bodies.iter().map(Self::streams).fold(slot.stream + 1, u32::max);
@@ -51,15 +68,16 @@ impl Timetable {
 
 /// When each slot of a block runs. A task of unknown length, a loop and a branch each count as one launch.
 pub(crate) fn timings(block: &Block, slots: &[Slot], device: &Device) -> Vec<Timing> {
-    let activities = slots.iter().map(|slot| {
-        let cost = block.tasks[slot.task].cost;
-        Activity {
-            stream: slot.stream,
-            waits_for: &slot.waits_for,
-            wave: slot.wave,
-            seconds: cost.seconds.unwrap_or(device.rates.launch_seconds),
-            occupancy: cost.occupancy,
-        }
+    timings_by(block, slots, device, |slot| block.tasks[slot.task].cost.seconds.unwrap_or(device.rates.launch_seconds))
+}
+
+fn timings_by(block: &Block, slots: &[Slot], device: &Device, seconds: impl Fn(&Slot) -> f64) -> Vec<Timing> {
+    let activities = slots.iter().map(|slot| Activity {
+        stream: slot.stream,
+        waits_for: &slot.waits_for,
+        wave: slot.wave,
+        seconds: seconds(slot),
+        occupancy: block.tasks[slot.task].cost.occupancy,
     });
     simulate(&activities.collect::<Vec<_>>(), device)
 }

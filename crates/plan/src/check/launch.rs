@@ -31,8 +31,6 @@ fn gpu(launch: &GpuLaunch, kernel: &Kernel, device: &Device) -> Checked {
     let GpuLaunch { workgroups, workgroup_size, parts } = launch;
     let limits = &device.limits;
     let product = |counts: &[u32; 3]| counts.iter().map(|&count| u128::from(count)).product::<u128>();
-    let (arguments, bindings) = (kernel.arguments.len(), limits.bindings);
-    require!(arguments <= bindings as usize, "it has {arguments} arguments, and the device binds {bindings}");
     let fits = (1..=limits.workgroup_size.into()).contains(&product(workgroup_size));
     require!(
         fits,

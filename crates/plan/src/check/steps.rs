@@ -8,7 +8,7 @@ use super::{Checked, Locate, Violation, buffer_name, extent, indices, require, s
 use crate::Plan;
 use crate::device::DeviceKind;
 use crate::kernel::{Access, Kernel};
-use crate::plan::{Action, BufferId, BufferKind, Carried, FlatStep, Repeat, Step};
+use crate::plan::{Action, BufferId, BufferKind, Carried, FlatStep, Repeat, Step, total};
 
 pub(super) fn check_ids(plan: &Plan, flat: &[FlatStep<'_>]) -> Result<(), Violation> {
     let check = |(position, at): (usize, &FlatStep<'_>)| ids(plan, at, flat.len()).at(|| step_name(position, at.step));
@@ -180,6 +180,14 @@ impl StepChecker<'_> {
                 }
             }
         }
+        let (limits, may_run) = (&self.plan.device.limits, self.plan.refusals.is_empty());
+        let bound: FxHashSet<(u32, u64, u64)> = buffers.iter().map(|&buffer| extent(self.plan, buffer)).collect();
+        let bindings = total(bound.into_iter().map(|(_, start, end)| (end - start).div_ceil(limits.binding_bytes)));
+        require!(
+            bindings <= limits.bindings.into() || !may_run || self.plan.device.kind == DeviceKind::Cpu,
+            "it needs {bindings} bindings, and the device has {}",
+            limits.bindings
+        );
         require!(stored == self.step.writes.len(), "it lists other writes than its kernel makes");
         Ok(())
     }

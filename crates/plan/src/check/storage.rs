@@ -73,6 +73,11 @@ pub(super) fn check_rules(plan: &Plan) -> Result<(), Violation> {
     for index in 0..plan.buffers.len() {
         placement(plan, &plan.buffers[index]).at(|| buffer_name(plan, BufferId::new(index)))?;
     }
+    let largest = plan.buffers.iter().map(|buffer| buffer.size).fold(plan.device.limits.binding_bytes, u64::max);
+    let largest = largest.checked_next_multiple_of(plan.device.limits.alignment.max(256)).unwrap_or(u64::MAX);
+    if let Some(index) = plan.allocations.iter().position(|allocation| allocation.size > largest) {
+        return Err("it is larger than a binding, and than any buffer".to_owned()).at(|| format!("allocation {index}"));
+    }
     for (noun, ports, kinds) in [
         ("parameter", &plan.parameters, [BufferKind::Parameter; 2]),
         ("result", &plan.results, [BufferKind::Output, BufferKind::Parameter]),
@@ -105,8 +110,6 @@ fn placement(plan: &Plan, buffer: &Buffer) -> Checked {
     require!(*size == shape.bytes(), "it has {size} bytes, and {shape} takes {}", shape.bytes());
     let alignment = limits.alignment.max(4);
     require!(offset.is_multiple_of(alignment), "its offset {offset} is not a multiple of {alignment}");
-    let is_bindable = *offset == 0 || allocation.size <= limits.binding_bytes;
-    require!(is_bindable, "it is not at the start of an allocation that is larger than a binding");
     let is_constant = |kind: BufferKind| kind == BufferKind::Constant;
     let is_at_home = *size == 0 || is_constant(buffer.kind) == is_constant(allocation.kind);
     require!(is_at_home, "a {} buffer lies in a {} allocation", buffer.kind, allocation.kind);

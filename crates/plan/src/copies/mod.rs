@@ -4,6 +4,7 @@
 //! the parameter that was donated to it. Each needs the old value to be dead by then. Where the other readers can run
 //! first, this pass adds that order to the tasks; it copies only where they cannot.
 
+mod alternate;
 mod editor;
 mod order;
 mod prepare;
@@ -12,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Device;
 use crate::program::{Block, Program, Task, Value, ValueId, Work};
+pub use alternate::alternate;
 use editor::Editor;
 
 /// Inserts copies and `after` edges.

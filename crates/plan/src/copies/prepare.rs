@@ -72,25 +72,25 @@ impl Names {
                 task.sharing = passed_through(branches, &task.writes);
                 task.sharing.retain(|share| share.read != *selector);
             }
-            work => {
-                if let Work::Kernel { arguments, .. } = work {
-                    self.rename(arguments);
-                }
-                if task.reads.iter().any(|&read| self.of(read) != read) {
-                    self.rename_reads(task);
-                }
-            }
+            Work::Kernel { .. } | Work::Opaque => rename_plain(task, |value| self.of(value)),
         }
     }
+}
 
-    /// Where two reads become one value, the kernel may load it elsewhere than it stores, so it cannot overwrite it.
-    fn rename_reads(&self, task: &mut Task) {
-        self.rename(&mut task.reads);
-        task.sharing.iter_mut().for_each(|share| share.read = self.of(share.read));
-        let reads = &task.reads;
-        task.sharing.retain(|share| share.required || reads.iter().filter(|&&read| read == share.read).count() == 1);
-        task.reads = distinct(reads.iter().copied());
+/// Renames the values of a kernel or an opaque task.
+pub(super) fn rename_plain(task: &mut Task, name: impl Fn(ValueId) -> ValueId) {
+    if task.reads.iter().chain(&task.writes).all(|&value| name(value) == value) {
+        return;
     }
+    let arguments =
+        if let Work::Kernel { arguments, .. } = &mut task.work { arguments.as_mut_slice() } else { &mut [] };
+    let shared = task.sharing.iter_mut().flat_map(|share| [&mut share.read, &mut share.write]);
+    let values = arguments.iter_mut().chain(&mut task.reads).chain(&mut task.writes).chain(shared);
+    values.for_each(|value| *value = name(*value));
+    // Where two reads become one value, the kernel may load it elsewhere than it stores, so it cannot overwrite it.
+    let reads = &task.reads;
+    task.sharing.retain(|share| share.required || reads.iter().filter(|&&read| read == share.read).count() == 1);
+    task.reads = distinct(reads.iter().copied());
 }
 
 /// The values of enclosing blocks, and the constants, that a block uses.

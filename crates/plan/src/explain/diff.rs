@@ -43,7 +43,7 @@ pub fn diff(a: &Plan, b: &Plan) -> Diff {
             if !matches!(flat.step.action, Action::Loop { .. } | Action::Branch { .. }) {
                 let group = &mut figures.entry(group_name(plan, flat.step)).or_default()[side];
                 let runs = time.runs.unwrap_or(1.0);
-                group.kernels += 1;
+                group.kernels += flat.step.launches();
                 group.traffic_bytes += runs * flat.step.cost.bytes.unwrap_or(0.0);
                 group.seconds += runs * flat.step.cost.seconds.unwrap_or(0.0);
             }

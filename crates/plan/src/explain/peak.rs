@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use gantry_hlo::{Frame, InstructionRef, Module};
+use gantry_hlo::{Frame, InstructionId, InstructionRef, Module, Op};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, Lifetime, Liveness, liveness};
 use crate::Plan;
-use crate::plan::{BufferId, BufferKind, FlatStep};
+use crate::plan::{BufferId, BufferKind, FlatStep, Step};
 
 /// How many buffers the printed form lists, unless a precision such as `{:.20}` says otherwise.
 const LISTED: usize = 8;
@@ -109,7 +109,7 @@ impl Peak {
             {
                 let kept_by = match lifetime.last_reader {
                     _ if results.contains(&id) => KeptBy::Result,
-                    Some(reader) => KeptBy::step(plan, &flat, reader),
+                    Some(reader) => KeptBy::step(plan, &flat, reader, buffer.instruction),
                     None => KeptBy::Writer,
                 };
                 buffers.push(LiveBuffer::new(plan, id, kept_by));
@@ -143,8 +143,8 @@ impl LiveBuffer {
 }
 
 impl KeptBy {
-    fn step(plan: &Plan, flat: &[FlatStep<'_>], step: usize) -> Self {
-        let principal = flat[step].step.instructions.first().copied();
+    fn step(plan: &Plan, flat: &[FlatStep<'_>], step: usize, kept: InstructionRef) -> Self {
+        let principal = user(&plan.module, flat[step].step, kept);
         Self::Use {
             step,
             name: flat[step].step.name.clone(),
@@ -152,6 +152,32 @@ impl KeptBy {
             source: principal.and_then(|instruction| source_line(&plan.module, instruction)),
         }
     }
+}
+
+/// The step's first instruction that uses a value, directly or through others of the step, or else its principal one.
+fn user(module: &Module, step: &Step, value: InstructionRef) -> Option<InstructionRef> {
+    let mut own: Vec<InstructionRef> = step.instructions.clone();
+    own.retain(|at| at.computation == value.computation);
+    own.sort_by_key(|at| at.instruction);
+    let mut reached = FxHashSet::from_iter([value.instruction]);
+    for at in own {
+        let mut operands = module[at].operands.iter().flat_map(|&operand| {
+            let viewed = |&id: &InstructionId| {
+                let instruction = &module[InstructionRef { instruction: id, ..at }];
+                instruction
+                    .operands
+                    .first()
+                    .copied()
+                    .filter(|_| matches!(instruction.op, Op::Reshape | Op::GetTupleElement(_)))
+            };
+            std::iter::successors(Some(operand), viewed)
+        });
+        if operands.any(|operand| reached.contains(&operand)) {
+            reached.insert(at.instruction);
+        }
+    }
+    let uses = |at: &&InstructionRef| at.computation == value.computation && reached.contains(&at.instruction);
+    step.instructions.iter().filter(|&&at| at != value).find(uses).or(step.instructions.first()).copied()
 }
 
 fn scope(module: &Module, instruction: InstructionRef) -> Option<String> {

@@ -58,7 +58,7 @@ impl<'m> Fuser<'m> {
         if self.fusion == Fusion::Full {
             jobs = self.join_vertically(jobs, &results);
             jobs = jobs.into_iter().flat_map(|job| self.reshape(job)).collect();
-            if self.device.kind != DeviceKind::Cpu {
+            if self.shares_launches && self.device.kind != DeviceKind::Cpu {
                 jobs = self.join_horizontally(jobs, &results, &replaced);
                 self.absorb_counter(&mut jobs, &replaced);
             }

@@ -42,11 +42,21 @@ use crate::{Device, Fusion};
 ///
 /// What cannot run becomes an opaque task with a refusal, so every module gives a program.
 pub fn fuse(module: &Module, device: &Device, fusion: Fusion) -> Program {
+    fuse_with(module, device, fusion, true)
+}
+
+/// As [`fuse`], but independent kernels keep launches of their own, which leaves an order the most freedom to save memory.
+pub fn fuse_apart(module: &Module, device: &Device, fusion: Fusion) -> Program {
+    fuse_with(module, device, fusion, false)
+}
+
+fn fuse_with(module: &Module, device: &Device, fusion: Fusion, shares_launches: bool) -> Program {
     let mut graph = graph::build(module);
     let mut fuser = Fuser {
         module,
         device,
         fusion,
+        shares_launches,
         values: Vec::new(),
         kernels: FxHashMap::default(),
         unfused: Vec::new(),
@@ -87,6 +97,7 @@ struct Fuser<'m> {
     module: &'m Module,
     device: &'m Device,
     fusion: Fusion,
+    shares_launches: bool,
     values: Vec<Value>,
     kernels: FxHashMap<Kernel, (KernelId, Cost)>,
     unfused: Vec<UnfusedEdge>,

@@ -2,6 +2,7 @@
 //! its last use and its result, and loop state between its last use and its next value.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::hazards::{Block, Hazards};
@@ -10,8 +11,12 @@ use super::{Group, padded};
 use crate::device::Limits;
 use crate::plan::BufferKind;
 
-/// The steps for all attempts together. The first may use them all, and reaches the largest temporaries first.
-const STEPS: u64 = 20_000_000;
+/// The first attempt may take so many steps for each group, or the whole budget if that is more.
+const STEPS_FOR_EACH_GROUP: u64 = 4000;
+
+/// The refusals that all rooms together may make before they close to guests of one size, and the fewest for each.
+const REFUSALS: usize = 50_000;
+const FEWEST_REFUSALS: usize = 6;
 
 /// How often the aim is halved between what has been reached and what has not.
 const BISECTIONS: usize = 6;
@@ -39,19 +44,23 @@ struct Room {
 }
 
 /// Finds hosts for the temporaries whose absence lowers the peak of the rest the most.
-pub(super) fn lodge(groups: &[Group], hazards: Hazards, positions: usize, limits: &Limits) -> Lodgings {
-    let mut rooms: Vec<Room> = groups.iter().enumerate().flat_map(|(host, group)| rooms(host, group)).collect();
-    rooms.sort_by_key(|room| (room.size, room.span.len()));
+///
+/// One attempt is always made, and others while `steps` last.
+pub(super) fn lodge(groups: &[Group], hazards: Hazards, positions: usize, limits: &Limits, steps: u64) -> Lodgings {
+    let rooms: Vec<Room> = groups.iter().enumerate().flat_map(|(host, group)| rooms(host, group)).collect();
     let mut guests: Vec<usize> =
         (0..groups.len()).filter(|&at| groups[at].kind == BufferKind::Temp && groups[at].size > 0).collect();
     let spans = guests.iter().map(|&guest| (groups[guest].span(), padded(groups[guest].size, limits)));
     let pressure = Pressure::new(positions, spans);
+    let largest = rooms.iter().map(|room| room.size).max().unwrap_or(0);
+    guests.retain(|&guest| groups[guest].size <= largest);
     let mut best = Lodgings { of_groups: vec![None; groups.len()], hazards: hazards.clone(), peak: pressure.peak() };
-    let mut search = Search { groups, rooms, hazards, pressure, limits, steps: 0 };
+    let last_step = steps.max(STEPS_FOR_EACH_GROUP * groups.len() as u64);
+    let mut search = Search { groups, rooms, hazards, pressure, limits, steps: 0, last_step };
 
     let orders: [fn(&Group) -> (u128, u64); 4] = [
-        |group| (group.size.into(), group.span().len() as u64),
         |group| (group.size.into(), group.span().end.into()),
+        |group| (group.size.into(), group.span().len() as u64),
         |group| (u128::from(group.size) * group.span().len() as u128, group.size),
         |group| (group.span().end.into(), group.size),
     ];
@@ -59,7 +68,7 @@ pub(super) fn lodge(groups: &[Group], hazards: Hazards, positions: usize, limits
         guests.sort_by_key(|&guest| Reverse(order(&groups[guest])));
         let (mut aim, mut missed) = (0, 0);
         for _ in 0..=BISECTIONS {
-            if search.rooms.is_empty() || search.steps > STEPS || best.peak == 0 {
+            if guests.is_empty() || search.steps > steps || best.peak == 0 {
                 return best;
             }
             let attempt = search.attempt(&guests, aim, prefers_brief);
@@ -84,75 +93,112 @@ fn rooms(host: usize, group: &Group) -> impl Iterator<Item = Room> {
 
 struct Search<'a> {
     groups: &'a [Group],
-    /// Smallest first.
     rooms: Vec<Room>,
     hazards: Hazards,
     pressure: Pressure,
     limits: &'a Limits,
     steps: u64,
+    last_step: u64,
 }
 
 /// A guest's time and bytes in a room.
 type Stay = (Range<u32>, Range<u64>);
 
+/// A room's size, the end of its time, and its index.
+type Listing = (u64, u32, usize);
+
+/// The state of the rooms during one attempt.
+struct Register {
+    open: BTreeSet<Listing>,
+    /// Rooms that have refused too many guests in a row. Passing them over keeps the work linear.
+    closed: Vec<Listing>,
+    refusals: Vec<usize>,
+    /// By room, in order of offset.
+    stays: Vec<Vec<Stay>>,
+    hazards: Hazards,
+}
+
 impl Search<'_> {
-    /// Lodges each guest that is live where the peak is above `aim`, in the smallest room or the one that ends first.
+    /// Lodges each guest that is live where the peak is above `aim`.
     fn attempt(&mut self, guests: &[usize], aim: u64, prefers_brief: bool) -> Lodgings {
-        let (mut pressure, mut hazards) = (self.pressure.clone(), self.hazards.clone());
+        let mut pressure = self.pressure.clone();
         let mut of_groups = vec![None; self.groups.len()];
-        let mut stays: Vec<Vec<Stay>> = vec![Vec::new(); self.rooms.len()];
+        let mut register = Register {
+            open: self.rooms.iter().enumerate().map(|(at, room)| (room.size, room.span.end, at)).collect(),
+            closed: Vec::new(),
+            refusals: vec![0; self.rooms.len()],
+            stays: vec![Vec::new(); self.rooms.len()],
+            hazards: self.hazards.clone(),
+        };
         self.steps += 100 * self.groups.len() as u64;
+        let mut smallest = u64::MAX;
         for &guest in guests {
             let (span, size) = (self.groups[guest].span(), self.groups[guest].size);
-            if self.steps > STEPS || pressure.peak() <= aim {
+            if self.steps > self.last_step || pressure.peak() <= aim {
                 break;
             }
             if pressure.peak_within(&span) <= aim {
                 continue;
             }
-            let mut chosen: Option<(usize, u64)> = None;
-            for at in self.rooms.partition_point(|room| room.size < size)..self.rooms.len() {
-                let room = &self.rooms[at];
-                self.steps += 1;
-                let is_better = chosen.is_none_or(|(other, _)| room.span.end < self.rooms[other].span.end);
-                if !(is_better && room.span.start <= span.start && span.end <= room.span.end) {
-                    continue;
-                }
-                self.steps += stays[at].len() as u64;
-                let is_port = self.groups[room.host].kind != BufferKind::Temp;
-                if let Some(offset) = self.lowest_gap(room, &stays[at], &self.groups[guest])
-                    && (hazards.is_free(guest) || is_port && hazards.allows(guest, Block::Port(room.host)))
-                {
-                    chosen = Some((at, offset));
-                    if !prefers_brief {
-                        break;
-                    }
-                }
+            if size < smallest - smallest / 8 {
+                smallest = size;
+                register.open.extend(register.closed.drain(..).inspect(|&(_, _, at)| register.refusals[at] = 0));
             }
-            let Some((at, offset)) = chosen else { continue };
-            let host = self.rooms[at].host;
-            let padded = padded(size, self.limits);
+            let Some((at, offset)) = self.find(&mut register, guest, prefers_brief) else { continue };
+            let (host, padded) = (self.rooms[at].host, padded(size, self.limits));
             pressure.remove(&span, padded);
-            hazards.record(guest, Block::Port(host));
-            let place = stays[at].partition_point(|(_, bytes)| bytes.start < offset);
-            stays[at].insert(place, (span, offset..offset.saturating_add(padded)));
+            register.hazards.record(guest, Block::Port(host));
+            register.refusals[at] = 0;
+            let place = register.stays[at].partition_point(|(_, bytes)| bytes.start < offset);
+            register.stays[at].insert(place, (span, offset..offset.saturating_add(padded)));
             of_groups[guest] = Some(Lodging { host, offset });
         }
-        Lodgings { of_groups, hazards, peak: pressure.peak() }
+        Lodgings { of_groups, hazards: register.hazards, peak: pressure.peak() }
     }
 
-    fn lowest_gap(&self, room: &Room, stays: &[Stay], guest: &Group) -> Option<u64> {
-        let (span, size) = (guest.span(), guest.size);
+    /// The smallest room that takes a guest, or else the one that ends first, and the offset there.
+    fn find(&mut self, register: &mut Register, guest: usize, prefers_brief: bool) -> Option<(usize, u64)> {
+        let (span, patience) = (self.groups[guest].span(), FEWEST_REFUSALS.max(REFUSALS / self.rooms.len()));
+        let (mut chosen, mut latest_end) = (None, u32::MAX);
+        let mut from: Listing = (self.groups[guest].size, span.end, 0);
+        while let Some(&listing @ (size, end, at)) = register.open.range(from..).next() {
+            self.steps += 10;
+            from = (size, end, at + 1);
+            if end < span.end {
+                from = (size, span.end, 0);
+            } else if end >= latest_end {
+                from = (size, u32::MAX, 0);
+            } else if let Some(offset) = self.offset_in(register, at, guest) {
+                (chosen, latest_end) = (Some((at, offset)), end);
+                if !prefers_brief {
+                    break;
+                }
+            } else {
+                register.refusals[at] += 1;
+                if register.refusals[at] >= patience {
+                    register.closed.extend(register.open.take(&listing));
+                }
+            }
+        }
+        chosen
+    }
+
+    /// The lowest gap for a guest in a room that is large enough and lasts long enough.
+    fn offset_in(&mut self, register: &Register, at: usize, guest: usize) -> Option<u64> {
+        let (room, span, size) = (&self.rooms[at], self.groups[guest].span(), self.groups[guest].size);
+        if span.start < room.span.start {
+            return None;
+        }
+        self.steps += register.stays[at].len() as u64;
         let mut offset = 0_u64;
-        for (_, bytes) in stays.iter().filter(|(other, _)| other.start < span.end && span.start < other.end) {
+        for (_, bytes) in register.stays[at].iter().filter(|(time, _)| time.start < span.end && span.start < time.end) {
             if offset.saturating_add(size) <= bytes.start {
                 break;
             }
             offset = offset.max(bytes.end);
         }
-        // What is larger than a binding holds buffers only at its start, so its guests can have none of their own.
-        let is_bindable =
-            padded(room.size, self.limits) <= self.limits.binding_bytes || offset == 0 && guest.live.len() == 1;
-        (offset <= room.size - size && is_bindable).then_some(offset)
+        let (hazards, is_port) = (&register.hazards, self.groups[room.host].kind != BufferKind::Temp);
+        let is_allowed = || hazards.is_free(guest) || is_port && hazards.allows(guest, Block::Port(room.host));
+        (offset <= room.size - size && is_allowed()).then_some(offset)
     }
 }

@@ -48,7 +48,7 @@ impl Addresses {
 /// Gives every value a place, searching for a close packing for at most `steps` steps.
 ///
 /// The program must have been through [`copies::insert`](crate::copies::insert). Tasks write in place where they can,
-/// temporaries use outputs that are not written yet, and the rest are packed into arenas that fit a binding. With
+/// temporaries use outputs that are not written yet, and the rest are packed into arenas that the device can allocate. With
 /// several streams, bytes are reused only where a wait for their last user would delay nothing;
 /// [`waits::guard`](crate::waits::guard) adds those waits. The steps of a wave get separate allocations.
 pub fn assign(program: &Program, timetable: &Timetable, device: &Device, steps: u64) -> Addresses {
@@ -66,7 +66,7 @@ pub fn assign(program: &Program, timetable: &Timetable, device: &Device, steps: 
         }
     }
 
-    let lodgings = hosts::lodge(groups, hazards, positions, &device.limits);
+    let lodgings = hosts::lodge(groups, hazards, positions, &device.limits, steps);
     let homeless = |&at: &usize| places[at].is_none() && lodgings.of_groups[at].is_none() && groups[at].size > 0;
     let packed: Vec<usize> = (0..groups.len()).filter(homeless).collect();
     let spans = packed.iter().map(|&at| (groups[at].span(), groups[at].size));

@@ -7,20 +7,54 @@ use super::Block;
 /// Puts each block, in the given order, at the lowest offset where it meets none before it. This looks at all pairs.
 pub(super) fn first_fit(blocks: &[Block], order: &[usize]) -> Vec<u64> {
     let mut offsets = vec![0; blocks.len()];
-    let mut placed: Vec<(u64, Block)> = Vec::with_capacity(blocks.len());
+    let mut page = Page::default();
+    for &index in order {
+        offsets[index] = page.lowest_gap(&blocks[index]);
+        page.insert(index, blocks[index], offsets[index]);
+    }
+    offsets
+}
+
+/// Like [`first_fit`], but each block goes to the page that grows least by it and stays within `limit`.
+pub(super) fn paged(blocks: &[Block], order: &[usize], limit: u64) -> Vec<Vec<(usize, u64)>> {
+    let mut pages: Vec<Page> = Vec::new();
     for &index in order {
         let block = blocks[index];
+        let places = pages.iter().enumerate().filter_map(|(at, page)| {
+            let offset = page.lowest_gap(&block);
+            let end = offset.saturating_add(block.size);
+            (end <= limit || offset == 0).then_some((end.saturating_sub(page.height), at, offset))
+        });
+        let (_, at, offset) = places.min().unwrap_or((0, pages.len(), 0));
+        pages.resize_with(pages.len().max(at + 1), Page::default);
+        pages[at].insert(index, block, offset);
+    }
+    pages.iter().map(|page| page.placed.iter().map(|&(offset, _, index)| (index, offset)).collect()).collect()
+}
+
+#[derive(Default)]
+struct Page {
+    /// By offset, with each block's index.
+    placed: Vec<(u64, Block, usize)>,
+    height: u64,
+}
+
+impl Page {
+    fn lowest_gap(&self, block: &Block) -> u64 {
         let mut offset = 0_u64;
-        for (start, other) in placed.iter().filter(|(_, other)| other.meets(&block)) {
+        for (start, other, _) in self.placed.iter().filter(|(_, other, _)| other.meets(block)) {
             if offset.saturating_add(block.size) <= *start {
                 break;
             }
             offset = offset.max(start.saturating_add(other.size));
         }
-        offsets[index] = offset;
-        placed.insert(placed.partition_point(|&(start, _)| start <= offset), (offset, block));
+        offset
     }
-    offsets
+
+    fn insert(&mut self, index: usize, block: Block, offset: u64) {
+        self.placed.insert(self.placed.partition_point(|&(start, ..)| start <= offset), (offset, block, index));
+        self.height = self.height.max(offset.saturating_add(block.size));
+    }
 }
 
 /// Fills the lowest stretch of the skyline with the first block in the given order that lies within it. A stretch that

@@ -23,7 +23,7 @@ pub struct Item {
 
 named_enum! {
     /// Why a search ended.
-    Stop { Optimal = "optimal", Fits = "fits", Infeasible = "infeasible", Budget = "budget" }
+    Stop { Optimal = "optimal", Fits = "fits", Infeasible = "infeasible", Budget = "budget", Limit = "limit" }
 }
 
 impl Stop {
@@ -33,6 +33,7 @@ impl Stop {
             Self::Fits => "the packing fits the capacity",
             Self::Infeasible => "no packing fits the capacity",
             Self::Budget => "the search used up its steps",
+            Self::Limit => "the device's limit on one allocation splits the packing",
         }
     }
 }
@@ -94,13 +95,18 @@ impl Block {
 pub fn pack(items: &[Item], capacity: Option<u64>, steps: u64) -> Packed {
     let solid: Vec<usize> =
         (0..items.len()).filter(|&at| items[at].size > 0 && items[at].lower < items[at].upper).collect();
-    let (blocks, sections) = sectioned(solid.iter().map(|&at| items[at]));
+    // Counting in the largest common unit spares the search the heights that no packing can have.
+    let unit = solid.iter().fold(0, |unit, &at| common_divisor(unit, items[at].size)).max(1);
+    let (blocks, sections) = sectioned(solid.iter().map(|&at| Item { size: items[at].size / unit, ..items[at] }));
+    let capacity = capacity.map(|capacity| capacity / unit);
     let lower_bound = loads(&blocks, sections).into_iter().max().unwrap_or(0);
     let aim = capacity.unwrap_or(0).max(lower_bound);
     let (height, offsets) = best_greedy(&blocks, sections, aim);
     let mut best = Best { offsets, height, least: lower_bound, steps: 0 };
     let is_small = blocks.iter().map(|block| u128::from(block.size)).sum::<u128>() < 1 << 62;
-    if height > aim && capacity.is_none_or(|capacity| capacity >= lower_bound) && steps > 0 && is_small {
+    // One descent looks at every block for each that it places.
+    let can_finish = 4 * (blocks.len() as u64).pow(2) <= steps;
+    if height > aim && capacity.is_none_or(|capacity| capacity >= lower_bound) && is_small && can_finish {
         best.search(&blocks, sections, capacity, steps);
     }
     let stop = match capacity {
@@ -110,8 +116,24 @@ pub fn pack(items: &[Item], capacity: Option<u64>, steps: u64) -> Packed {
         _ => Stop::Budget,
     };
     let mut offsets = vec![0; items.len()];
-    solid.into_iter().zip(best.offsets).for_each(|(at, offset)| offsets[at] = offset);
-    Packed { offsets, height: best.height, lower_bound, stop, steps: best.steps }
+    let bytes = |units: u64| units.saturating_mul(unit);
+    solid.into_iter().zip(best.offsets).for_each(|(at, offset)| offsets[at] = bytes(offset));
+    Packed { offsets, height: bytes(best.height), lower_bound: bytes(lower_bound), stop, steps: best.steps }
+}
+
+fn common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
+/// Packs into several blocks of memory, each of at most `page` bytes unless it holds an item that is larger.
+///
+/// Returns the items and offsets in each, or `None` if there are too many items.
+pub(crate) fn paged(items: &[Item], page: u64) -> Option<Vec<Vec<(usize, u64)>>> {
+    (items.len() <= FEW).then_some(())?;
+    let (blocks, _) = sectioned(items.iter().copied());
+    let packings = ORDERS.map(|key| greedy::paged(&blocks, &ordered(&blocks, key), page));
+    let end = |&(block, offset): &(usize, u64)| u128::from(offset) + u128::from(blocks[block].size);
+    packings.into_iter().min_by_key(|pages| pages.iter().filter_map(|page| page.iter().map(end).max()).sum::<u128>())
 }
 
 /// The lowest packing so far.
@@ -181,17 +203,26 @@ fn height(blocks: &[Block], offsets: &[u64]) -> u64 {
     blocks.iter().zip(offsets).map(|(block, offset)| offset.saturating_add(block.size)).max().unwrap_or(0)
 }
 
+/// What the greedy packings take first.
+type Key = fn(&Block) -> (u64, u64);
+
+const ORDERS: [Key; 3] = [
+    |block| (block.length(), block.size),
+    |block| (block.size, block.length()),
+    |block| (block.size.saturating_mul(block.length()), block.size),
+];
+
+fn ordered(blocks: &[Block], key: Key) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..blocks.len()).collect();
+    order.sort_by_key(|&index| Reverse(key(&blocks[index])));
+    order
+}
+
 /// The height and offsets of the lowest greedy packing, or of the first that is no higher than `aim`.
 fn best_greedy(blocks: &[Block], sections: u32, aim: u64) -> (u64, Vec<u64>) {
-    let keys: [fn(&Block) -> (u64, u64); 3] = [
-        |block| (block.length(), block.size),
-        |block| (block.size, block.length()),
-        |block| (block.size.saturating_mul(block.length()), block.size),
-    ];
     let mut best: Option<(u64, Vec<u64>)> = None;
-    for key in keys {
-        let mut order: Vec<usize> = (0..blocks.len()).collect();
-        order.sort_by_key(|&index| Reverse(key(&blocks[index])));
+    for key in ORDERS {
+        let order = ordered(blocks, key);
         let skyline = || Some(greedy::skyline(blocks, &order, sections));
         let first_fit = || (blocks.len() <= FEW).then(|| greedy::first_fit(blocks, &order));
         for offsets in std::iter::once_with(skyline).chain(std::iter::once_with(first_fit)).flatten() {

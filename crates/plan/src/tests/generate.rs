@@ -244,7 +244,7 @@ impl Generator {
     fn repeat(&mut self, initial: Vec<ValueId>, visible: &[ValueId], depth: u32) -> Task {
         let parameters = self.fresh(&initial);
         let body = self.inner(parameters, visible, &initial, depth);
-        let trip_count = self.random.pick(&[None, Some(0), Some(3)]);
+        let trip_count = self.random.pick(&[None, Some(0), Some(3), Some(4), Some(5)]);
         let mut condition = Block::default();
         if trip_count.is_none() {
             let parameters = self.fresh(&initial);

@@ -6,7 +6,7 @@ use super::generate::{Builder, First};
 use super::{devices, execute, h100, planned, streams};
 use crate::check::check;
 use crate::pack::Stop;
-use crate::program::{Block, Program};
+use crate::program::{Block, Program, Work};
 use crate::report::Summary;
 use crate::{Device, Options, best};
 
@@ -97,17 +97,36 @@ fn loop_state_is_copied_only_where_it_changes_places() {
 }
 
 #[test]
-fn arenas_fit_a_binding_and_larger_values_take_turns_in_one_of_their_own() {
+fn no_arena_is_larger_than_the_largest_value_if_that_passes_a_binding() {
     let narrow = &devices()[3];
     let mut builder = Builder::default();
     let mut block = entry(&mut builder, &[1]);
     let input = block.parameters[0];
     let kept = [6, 6, 6].map(|units| builder.kernel(&mut block, First::Keeps, &[input], units * UNIT));
     let start = builder.kernel(&mut block, First::Keeps, &kept, 1);
-    let end = [UNIT * 20, 1, UNIT * 19, 1].iter().fold(start, |x, &n| builder.kernel(&mut block, First::Keeps, &[x], n));
+    let end =
+        [UNIT * 20, 1, UNIT * 19, 1].iter().fold(start, |x, &n| builder.kernel(&mut block, First::Keeps, &[x], n));
     block.results = vec![builder.kernel(&mut block, First::Keeps, &[&kept[..], &[end]].concat(), 1)];
     let summary = summary(builder.finish(block, vec![]), narrow);
     assert!((38 * UNIT_BYTES..=40 * UNIT_BYTES).contains(&summary.temp_bytes), "{}", summary.temp_bytes);
+}
+
+#[test]
+fn a_product_that_reads_its_whole_state_alternates_between_two_places() {
+    for (trips, kernels) in [(6, 2), (7, 3)] {
+        let mut builder = Builder::default();
+        let mut block = entry(&mut builder, &[1]);
+        let input = block.parameters[0];
+        let start = builder.kernel(&mut block, First::Keeps, &[input], 4 * UNIT);
+        block.results = builder.repeat(&mut block, &[start], |builder, body| {
+            let state = body.parameters[0];
+            body.results = vec![builder.kernel(body, First::Keeps, &[state, input], 4 * UNIT)];
+        });
+        let Work::Loop { trip_count, .. } = &mut block.tasks[1].work else { unreachable!() };
+        *trip_count = Some(trips);
+        let summary = summary(builder.finish(block, vec![]), &h100());
+        assert_eq!((summary.kernels, summary.copies, summary.temp_bytes), (1 + kernels, 0, 4 * UNIT_BYTES));
+    }
 }
 
 #[test]
