@@ -112,7 +112,7 @@ fn objections_name_the_step_and_the_cause() {
     assert_objects(&plan, |plan| plan.buffers[a] = plan.buffers[x].clone(), "a parameter that is not donated");
     assert_objects(&plan, |plan| plan.steps[2].reads.clear(), "among its reads");
     assert_objects(&plan, |plan| plan.device.limits.alignment = 8192, "is not a multiple of 8192");
-    assert_objects(&plan, |plan| plan.device.limits.workgroup_size = 1, "workgroups of");
+    assert_objects(&plan, |plan| plan.launches.truncate(1), "not one for each kernel");
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn an_update_follows_the_other_readers_and_copies_only_what_must_survive() {
 
 #[test]
 fn loop_state_is_copied_only_where_it_changes_places() {
-    for (swaps, copies) in [(false, 0), (true, 3)] {
+    for (swaps, copies) in [(false, 0), (true, 4)] {
         let mut builder = Builder::default();
         let mut block = entry(&mut builder, &[4, 4]);
         let initial = block.parameters.clone();
@@ -91,7 +91,7 @@ fn loop_state_is_copied_only_where_it_changes_places() {
         });
         let aliases = (0..2).map(|at| Alias { parameter: at, result: Some(at) }).collect();
         let summary = summary(builder.finish(block, aliases), &h100());
-        assert!(summary.copies == copies || swaps && summary.copies == 4, "{}", summary.copies);
+        assert_eq!(summary.copies, copies);
         assert_eq!(summary.temp_bytes == 0, !swaps);
     }
 }
@@ -121,6 +121,7 @@ fn a_product_that_reads_its_whole_state_alternates_between_two_places() {
         block.results = builder.repeat(&mut block, &[start], |builder, body| {
             let state = body.parameters[0];
             body.results = vec![builder.kernel(body, First::Keeps, &[state, input], 4 * UNIT)];
+            body.tasks[0].cost.seconds = Some(h100().rates.launch_seconds);
         });
         let Work::Loop { trip_count, .. } = &mut block.tasks[1].work else { unreachable!() };
         *trip_count = Some(trips);
