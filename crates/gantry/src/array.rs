@@ -59,10 +59,14 @@ impl Array {
         Ok(Self::normalized(literal))
     }
 
-    /// NumPy takes any byte but 0 for true, and kernels count on 1.
+    /// Kernels count on 1 for true, where NumPy takes any byte but 0, and on zeros above a narrow integer's bits.
     pub(crate) fn normalized(mut literal: Literal) -> Self {
-        if literal.shape().element == Hlo::Pred {
-            literal.bytes_mut().iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        match literal.shape().element {
+            Hlo::Pred => literal.bytes_mut().iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
+            narrow if narrow.is_integer() && narrow.bits() < 8 => {
+                literal.bytes_mut().iter_mut().for_each(|byte| *byte &= (1 << narrow.bits()) - 1);
+            }
+            _ => {}
         }
         Self(literal)
     }

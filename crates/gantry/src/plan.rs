@@ -9,7 +9,7 @@ use crate::{Device, ErrorKind, Result, summary};
 
 /// How a program runs on a device: its kernels, their order, streams and launch dimensions, and every buffer's place.
 ///
-/// It prints as the summary of `gantry plan`. Clones share the data.
+/// The independent checker has accepted it. It prints as the summary of `gantry plan`. Clones share the data.
 #[derive(Clone)]
 pub struct Plan(pub(crate) Arc<gantry_plan::Plan>);
 

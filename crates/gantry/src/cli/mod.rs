@@ -77,9 +77,9 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
 
 impl Command {
     /// Refuses the combinations of values that clap's attributes cannot express.
-    fn validated(Arguments { command }: Arguments) -> std::result::Result<Self, clap::Error> {
-        match &command {
-            Self::Run(args) => args.conflict(),
+    fn validated(Arguments { mut command }: Arguments) -> std::result::Result<Self, clap::Error> {
+        match &mut command {
+            Self::Run(args) => args.settle(),
             Self::Diff(args) => args.conflict(),
             _ => None,
         }

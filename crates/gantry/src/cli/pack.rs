@@ -88,7 +88,10 @@ impl Rows {
             Some((delimiter, header, columns, records))
         });
         let Some((delimiter, header, columns, records)) = found else {
-            return Err(format!("no header names the columns {}\nhelp: make that the first line", COLUMNS.join(",")));
+            let (columns, first) = (COLUMNS.join(","), text.lines().find(|line| !line.trim().is_empty()));
+            return Err(first.map_or("the file is empty".into(), |first| {
+                format!("no header names all of the columns {columns}; the first line is `{first:.80}`")
+            }));
         };
         let mut rows = Self { delimiter, header, records: Vec::new(), ids: Vec::new(), items: Vec::new() };
         let (mut seen, mut total) = (HashSet::new(), 0_u64);
@@ -103,6 +106,9 @@ impl Rows {
             }
             let [id, lower, upper, size] = columns.map(|column| record.get(column).unwrap_or_default());
             let item = item(lower, upper, size).map_err(at)?;
+            if total > 0 && item.size == total && ["total", "sum"].iter().any(|word| id.eq_ignore_ascii_case(word)) {
+                return Err(at(format!("`{id}` adds up the rows above it, and is no block\nhelp: remove the row")));
+            }
             total = total.saturating_add(item.size);
             if total >= TOTAL_SIZE_LIMIT {
                 return Err(at("the sizes add up to 2^62 or more".into()));
@@ -157,8 +163,16 @@ fn item(lower: &str, upper: &str, size: &str) -> std::result::Result<Item, Strin
 
 /// pandas writes whole numbers as `12.0`. With more zeros, the point could be a thousands separator.
 fn whole(column: &str, cell: &str) -> std::result::Result<i64, String> {
-    cell.strip_suffix(".0").unwrap_or(cell).parse().map_err(|_| match cell {
+    let plain = cell.strip_suffix(".0").unwrap_or(cell).parse().ok();
+    plain.or_else(|| scientific(cell)).ok_or_else(|| match cell {
         "" => format!("{column} is missing"),
-        _ => format!("{column} is `{cell}`, which is not a whole number of plain digits below 2^63"),
+        _ => format!("{column} is `{cell}`, but must be a whole number below 2^63, with all its digits and no separators"),
     })
+}
+
+/// NumPy writes `1.048576000e+06`. A spreadsheet's `1.04858E+06` has lost a digit.
+fn scientific(cell: &str) -> Option<i64> {
+    let digits = cell.split_once(['e', 'E'])?.0.matches(|c: char| c.is_ascii_digit()).count();
+    let value: f64 = cell.parse().ok()?;
+    (value.fract() == 0.0 && value.abs() < 10_f64.powi(digits.min(15) as i32)).then_some(value as i64)
 }

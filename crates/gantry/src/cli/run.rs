@@ -19,7 +19,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// HLO or StableHLO text, - for standard input, or an --xla_dump_to folder
-    #[arg(required_unless_present = "plan")]
+    #[arg(required_unless_present_any = ["plan", "inputs"])]
     file: Option<PathBuf>,
     /// Which module of a dump folder
     #[arg(long, value_name = "NAME")]
@@ -85,7 +85,14 @@ fn tolerance(text: &str) -> std::result::Result<f64, &'static str> {
 }
 
 impl Args {
-    pub fn conflict(&self) -> Option<&'static str> {
+    /// Finds what clap cannot. `--inputs` takes several files, and so takes `FILE` too if that comes right after it.
+    pub fn settle(&mut self) -> Option<&'static str> {
+        if self.file.is_none() && self.plan.is_none() {
+            self.file = self.arrays.inputs.pop();
+            if self.arrays.inputs.is_empty() {
+                return Some("there is no program to run: give FILE, or --plan F.json");
+            }
+        }
         let needs_plan = self.trace.is_some() || self.save.is_some() || self.verifying.verify;
         (needs_plan && self.target.backend == Backend::Reference)
             .then_some("the reference interpreter follows no plan, so it cannot take --trace, --save or --verify")
@@ -218,7 +225,12 @@ impl Arrays {
     fn open<'a>(&'a self, parameters: &'a [Parameter]) -> Result<impl FnOnce() -> ArrayStream<'a>> {
         let conversion = if self.convert { Conversion::Allow } else { Conversion::Refuse };
         let paths: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
-        let opened = (!paths.is_empty()).then(|| files::open_inputs(paths, parameters, conversion)).transpose()?;
+        let mut spare = Vec::new();
+        let open = |paths| files::open_inputs(paths, parameters, conversion, &mut |name| spare.push(format!("`{name}`")));
+        let opened = Some(paths).filter(|paths| !paths.is_empty()).map(open).transpose()?;
+        if !spare.is_empty() {
+            text::note(format!("the program does not take {}", text::some_of(spare.into_iter())));
+        }
         Ok(move || -> ArrayStream<'a> {
             match opened {
                 Some(arrays) => Box::new(arrays),

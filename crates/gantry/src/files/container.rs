@@ -40,6 +40,9 @@ pub(super) enum Container {
 impl Container {
     /// Recognises the format by content.
     pub fn open(path: &Path) -> io::Result<(Self, Vec<Entry>)> {
+        if super::is_standard_input(path) || !path.metadata()?.is_file() {
+            return Err(io::Error::other("arrays are read from a file, not from a folder or a pipe"));
+        }
         let mut file = BufReader::new(File::open(path)?);
         let mut start = Vec::new();
         file.by_ref().take(9).read_to_end(&mut start)?;

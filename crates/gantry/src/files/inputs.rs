@@ -22,17 +22,21 @@ pub enum Conversion {
 /// Reads one array for each parameter from `.npz`, `.npy` and safetensors files.
 ///
 /// An array named `arr_N` is parameter N. Any other name must be a parameter's, in which punctuation does not matter:
-/// `layers.0.w` finds `layers[0]['w']`. Several `.npy` files that are not all named so are taken in the order given.
+/// `layers.0.w` finds `layers[0]['w']`, and so does `0.w` if it fits no other. Named arrays that the program does not take
+/// are passed over. Several `.npy` files that are not all named after parameters are taken in the order given.
 pub fn read_inputs(paths: &[impl AsRef<Path>], parameters: &[Parameter], conversion: Conversion) -> Result<Vec<Array>> {
-    open_inputs(paths.iter().map(AsRef::as_ref).collect(), parameters, conversion)?.collect()
+    open_inputs(paths.iter().map(AsRef::as_ref).collect(), parameters, conversion, &mut |_| {})?.collect()
 }
 
 /// Judges every header now, so that a mistake is found without reading gigabytes, and reads each array on demand.
+///
+/// `passing_over` is given the name of each array that the program does not take.
 pub(crate) fn open_inputs<'a>(
     paths: Vec<&'a Path>,
     parameters: &'a [Parameter],
     conversion: Conversion,
-) -> Result<impl Iterator<Item = Result<Array>> + 'a> {
+    passing_over: &mut dyn FnMut(String),
+) -> Result<impl Iterator<Item = Result<Array>> + use<'a>> {
     let mut containers = Vec::new();
     let mut entries: Vec<(usize, Entry)> = Vec::new();
     for (file, path) in paths.iter().enumerate() {
@@ -47,7 +51,13 @@ pub(crate) fn open_inputs<'a>(
         [path] => error.at(path.display()),
         _ => error,
     })?;
-    let mut placed: Vec<_> = positions.into_iter().zip(entries).collect();
+    let mut placed = Vec::new();
+    for (position, (file, entry)) in positions.into_iter().zip(entries) {
+        match position {
+            Some(position) => placed.push((position, (file, entry))),
+            None => passing_over(entry.name),
+        }
+    }
     placed.sort_by_key(|&(position, _)| position);
 
     let place = move |position: usize, file: usize, entry: &Entry| {

@@ -6,11 +6,11 @@ use crate::signature::{KEEP_UNUSED, check_count};
 use crate::text::some_of;
 use crate::{ErrorKind, Parameter, Result};
 
-/// The parameter of each named array.
+/// The parameter of each named array, or `None` for one that the program does not take.
 ///
 /// `arr_N` is parameter N, and any other name is a parameter's. Where `ordered`, the arrays are files of their own
 /// whose names need mean nothing, and then their order counts.
-pub(super) fn positions(names: &[&str], ordered: bool, parameters: &[Parameter]) -> Result<Vec<usize>> {
+pub(super) fn positions(names: &[&str], ordered: bool, parameters: &[Parameter]) -> Result<Vec<Option<usize>>> {
     let index = NameIndex::new(parameters);
     let found: Vec<Option<usize>> = names.iter().map(|name| index.find(name)).collect();
     let by_name = !ordered && names.iter().any(|name| position_in_name(name).is_none());
@@ -31,6 +31,11 @@ pub(super) fn positions(names: &[&str], ordered: bool, parameters: &[Parameter])
             return Err(ErrorKind::Input.error(message));
         }
     }
+    // A checkpoint may hold more than the program takes. Among numbered arrays, a spare one may have shifted the others.
+    let any_numbered = names.iter().any(|name| position_in_name(name).is_some());
+    if !owners.contains(&None) && !(any_numbered && found.contains(&None)) {
+        return Ok(found);
+    }
     let unknown = names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| format!("`{name}`"));
     let missing = parameters.iter().zip(&owners).enumerate().filter(|(_, (_, owner))| owner.is_none());
     let missing = missing.map(|(position, (parameter, _))| format!("{position} (`{}`)", parameter.name));
@@ -40,16 +45,13 @@ pub(super) fn positions(names: &[&str], ordered: bool, parameters: &[Parameter])
             .filter(|(_, list)| !list.is_empty())
             .map(|(fault, list)| format!("{fault} {list}"))
             .collect();
-    if faults.is_empty() {
-        return Ok(found.into_iter().flatten().collect());
-    }
     Err(ErrorKind::Input.error(format!(
         "{}\nhelp: name each array as `gantry check --parameters` lists them, or arr_0, arr_1 and so on. {KEEP_UNUSED}",
         faults.join(", and ")
     )))
 }
 
-fn in_order(names: &[&str], found: &[Option<usize>], parameters: &[Parameter]) -> Result<Vec<usize>> {
+fn in_order(names: &[&str], found: &[Option<usize>], parameters: &[Parameter]) -> Result<Vec<Option<usize>>> {
     for (given, (name, found)) in names.iter().zip(found).enumerate() {
         if let Some(named) = found.filter(|&named| named != given) {
             return Err(ErrorKind::Input.error(format!(
@@ -59,7 +61,7 @@ fn in_order(names: &[&str], found: &[Option<usize>], parameters: &[Parameter]) -
             )));
         }
     }
-    Ok((0..names.len()).collect())
+    Ok((0..names.len()).map(Some).collect())
 }
 
 fn position_in_name(name: &str) -> Option<usize> {
@@ -71,6 +73,8 @@ struct NameIndex {
     count: usize,
     exact: HashMap<String, Option<usize>>,
     loose: HashMap<String, Option<usize>>,
+    /// Without the argument's own name, as a file of one dictionary of weights has them.
+    inner: HashMap<String, Option<usize>>,
 }
 
 impl NameIndex {
@@ -83,13 +87,18 @@ impl NameIndex {
             positions
         };
         let loose = index(|name| words(without_serial_number(name)));
-        Self { count: parameters.len(), exact: index(str::to_owned), loose }
+        let inner = index(|name| words(name.find('[').map_or("", |start| &name[start..])));
+        Self { count: parameters.len(), exact: index(str::to_owned), loose, inner }
     }
 
     fn find(&self, name: &str) -> Option<usize> {
         match position_in_name(name) {
             Some(position) => (position < self.count).then_some(position),
-            None => *self.exact.get(name).or_else(|| self.loose.get(&words(name)))?,
+            None => {
+                let words = Some(words(name)).filter(|words| !words.is_empty());
+                let loosely = || words.and_then(|words| self.loose.get(&words).or(self.inner.get(&words)));
+                *self.exact.get(name).or_else(loosely)?
+            }
         }
     }
 }

@@ -146,9 +146,14 @@ fn run_on_cpu(
     mut inputs: Vec<Literal>,
     watch: Watch<'_>,
 ) -> Result<(Vec<Storage>, Finished)> {
-    for (_, donated) in inputs.iter_mut().enumerate().filter(|&(position, _)| executable.donates(position)) {
-        // Asking to write makes any copy now, before the clock starts.
-        donated.bytes_mut();
+    // Neither copying a donated input nor freeing another is to be timed.
+    let mut freed_later = Vec::with_capacity(inputs.len());
+    for (position, input) in inputs.iter_mut().enumerate() {
+        if executable.donates(position) {
+            input.bytes_mut();
+        } else if !input.is_shared() {
+            freed_later.push(input.clone());
+        }
     }
     let started = Instant::now();
     let ran = match watch {

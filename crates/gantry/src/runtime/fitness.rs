@@ -7,7 +7,6 @@ use gantry_plan::explain::{self, Bytes};
 use gantry_plan::plan::{Action, BufferKind};
 
 use super::{Engine, Runtime};
-use crate::error::from_planner;
 use crate::text::some_of;
 use crate::{Error, ErrorKind, Plan, Result};
 
@@ -34,8 +33,7 @@ impl Runtime {
         check_host_memory(on_host).map_err(|error| match explain::peak(plan) {
             Some(peak) => error.kind().error(format!("{error}\n{peak}")),
             None => error,
-        })?;
-        gantry_plan::check::check(plan).map_err(|violation| from_planner(violation.into()))
+        })
     }
 }
 
@@ -62,9 +60,10 @@ pub(crate) fn admit_to_interpreter(module: &Module) -> Result<()> {
 
 /// Each cause once, in the order of the text, with the instructions that it holds for.
 fn refusal(module: &Module, causes: Vec<(InstructionRef, &str)>) -> Error {
-    let mut places: BTreeMap<&str, Vec<(u32, &str)>> = BTreeMap::new();
+    let mut places: BTreeMap<&str, Vec<(u32, String)>> = BTreeMap::new();
     for (at, reason) in causes {
-        places.entry(reason).or_default().push((module[at].origin.span.line, &module[at].name));
+        let source = explain::source_line(module, at).map_or(String::new(), |source| format!(", from {source}"));
+        places.entry(reason).or_default().push((module[at].origin.span.line, format!("{}{source}", module[at].name)));
     }
     let mut places: Vec<_> = places.into_iter().collect();
     for (_, places) in &mut places {

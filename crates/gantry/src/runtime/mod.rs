@@ -109,7 +109,7 @@ impl Runtime {
         }
     }
 
-    /// Checks a plan and compiles its kernels. It may be for another profile, if this device's limits allow it.
+    /// Compiles a plan's kernels. It may be for another profile, if this device's limits allow it.
     pub fn load(&self, plan: &Plan) -> Result<Executable> {
         self.admit(plan)?;
         Executable::compiled(self, plan, &mut |_, _| {})

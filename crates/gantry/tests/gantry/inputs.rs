@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::support::{Desk, Outcome, SUM, X, Y, matrix};
+use crate::support::{Desk, Outcome, SUM, X, Y, assert_has, matrix};
 
 fn npy(descr: &str, fortran_order: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran_order { "True" } else { "False" };
@@ -48,6 +48,7 @@ fn every_way_of_saving_gives_the_same_result() {
     desk.write("compressed.npz", npz(CompressionMethod::Deflated, &[("arr_1", plain(Y)), ("arr_0", plain(X))]));
     desk.write("named.npz", stored(&[("y", plain(Y)), ("p['x']", plain(X))]));
     desk.write("dotted.npz", stored(&[("y", plain(Y)), ("p.x", plain(X))]));
+    desk.write("inner.npz", stored(&[("y", plain(Y)), ("x", plain(X))]));
     desk.write("mixed.npz", stored(&[("y", plain(Y)), ("arr_0", plain(X))]));
     desk.write("first.npy", plain(X));
     desk.write("p.x.npy", plain(X));
@@ -64,6 +65,7 @@ fn every_way_of_saving_gives_the_same_result() {
         "compressed.npz",
         "named.npz",
         "dotted.npz",
+        "inner.npz",
         "mixed.npz",
         "first.npy y.npy",
         "y.npy --inputs p.x.npy",
@@ -73,6 +75,23 @@ fn every_way_of_saving_gives_the_same_result() {
     ] {
         assert_gives_the_sum(&desk, inputs);
     }
+}
+
+#[test]
+fn a_checkpoint_may_hold_more_but_numbered_arrays_may_not() {
+    let desk = Desk::new();
+    desk.write("more.npz", stored(&[("mask", plain(Y)), ("y", plain(Y)), ("p.x", plain(X))]));
+    assert_has(&run(&desk, "more.npz").succeeds().stderr, &["does not take `mask`"]);
+    assert_eq!(desk.array("out.npz", "f32[2,3]"), matrix(SUM));
+    desk.write("shifted.npz", stored(&[("arr_0", plain(X)), ("arr_1", plain(X)), ("mask", plain(Y))]));
+    run(&desk, "shifted.npz").fails(&["no parameter is named `mask`"]);
+}
+
+#[test]
+fn the_program_may_follow_its_inputs_on_the_command_line() {
+    let desk = Desk::new();
+    desk.gantry("run --backend reference --inputs in.npz f.hlo").prints(&["1.5 2.0 0.0 12.0 20.0"]);
+    desk.gantry("run f.hlo --inputs -").fails(&["standard input", "pipe"]);
 }
 
 #[test]

@@ -34,6 +34,7 @@ fn rows_as_spreadsheets_save_them_give_the_same_packing() {
     for text in [
         format!("\u{feff}{}", ROWS.replace('\n', "\r\n")),
         ROWS.replace(',', ";"),
+        ROWS.replace(",4\n", ",4.000000000000000000e+00\n"),
         ROWS.replace(',', "\t"),
         ROWS.replace(',', " , "),
         ROWS.replace('\n', ",,\n\n"),
@@ -52,6 +53,8 @@ fn a_bad_row_is_named_by_its_line() {
         ("d,3,1,4", "before lower"),
         ("d,0,1,-4", "negative"),
         ("d,0,1,1.024", "`1.024`"),
+        ("d,0,1,1.04858E+06", "all its digits"),
+        ("Total,3,11,11", "adds up the rows"),
         ("d,0,1,1,024", "5 cells"),
         ("d,0,1", "size is missing"),
         ("a,0,1,1", "`a` is used twice"),

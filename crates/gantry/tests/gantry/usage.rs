@@ -54,6 +54,7 @@ fn wrong_usage_exits_with_two() {
         "plan f.hlo --policy worst",
         "plan f.hlo --memory-budget lots",
         "run",
+        "run --inputs in.npz",
         "run f.hlo --repeat 0",
         "run f.hlo --threads 0",
         "run f.hlo --plan p.json",
