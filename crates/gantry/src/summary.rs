@@ -1,8 +1,7 @@
 //! A plan as a person reads it.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use gantry_hlo::{InstructionRef, Module};
 use gantry_plan::Plan;
 use gantry_plan::explain::{self, Bytes, Seconds};
 use gantry_plan::launch::Launch;
@@ -115,11 +114,12 @@ fn slowest(plan: &Plan, listed: usize) -> Option<String> {
         .collect();
     launches.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total: f64 = launches.iter().map(|&(seconds, ..)| seconds).sum();
-    let mut table = Table::new(">><<<");
+    let mut table = Table::new(">><<<<");
     for &(seconds, runs, step) in launches.iter().take(listed) {
         let name = if runs > 1.0 { format!("{} × {runs}", step.name) } else { step.name.clone() };
         let share = format!("{:.0}%", 100.0 * seconds / total);
-        table.row(&[&format!("{:>9}", Seconds(seconds)), &share, &name, &launch(plan, step), &step_origin(plan, step)]);
+        let Origin { line, scope } = Origin::of(plan, step);
+        table.row(&[&format!("{:>9}", Seconds(seconds)), &share, &launch(plan, step), &line, &name, &scope]);
     }
     (!launches.is_empty()).then(|| format!("The slowest kernels, by the model\n{table}"))
 }
@@ -127,14 +127,15 @@ fn slowest(plan: &Plan, listed: usize) -> Option<String> {
 /// Every step in launch order.
 pub(crate) fn steps(plan: &Plan) -> Table {
     let flat = plan.flat_steps();
-    let mut table = Table::new("><>><><<");
+    let mut table = Table::new("><>><><<<");
     let wave = if flat.iter().any(|at| at.step.wave.is_some()) { "wave" } else { "" };
-    table.row(&[&"step", &"name", &"stream", &wave, &"waits for", &"time", &"launch", &"origin"]);
+    table.row(&[&"step", &"name", &"stream", &wave, &"waits for", &"time", &"launch", &"source", &"scope"]);
     let mut lists = std::collections::HashMap::<_, Vec<usize>>::new();
     for (position, at) in flat.iter().enumerate() {
         let (step, siblings) = (at.step, lists.entry((at.parent, at.body)).or_default());
         let waits = join(step.waits_for.iter().filter_map(|&earlier| siblings.get(earlier as usize)), ",");
         siblings.push(position);
+        let Origin { line, scope } = Origin::of(plan, step);
         table.row(&[
             &position,
             &format!("{}{}", "  ".repeat(at.depth), step.name),
@@ -143,7 +144,8 @@ pub(crate) fn steps(plan: &Plan) -> Table {
             &waits,
             &step.cost.seconds.map_or("unknown".into(), |seconds| Seconds(seconds).to_string()),
             &launch(plan, step),
-            &step_origin(plan, step),
+            &line,
+            &scope,
         ]);
     }
     table
@@ -172,18 +174,28 @@ fn dimensions(workgroups: [u32; 3], workgroup_size: [u32; 3]) -> String {
     format!("[block: {}, thread: {}]", extents(workgroups), extents(workgroup_size))
 }
 
-pub(crate) fn step_origin(plan: &Plan, step: &Step) -> String {
-    step.instructions.first().map_or(String::new(), |&principal| origin(&plan.module, principal))
+/// Where a step's principal instruction comes from.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// Its Python line, or else its line in the text.
+    pub line: String,
+    pub scope: String,
 }
 
-/// The instruction's scope and Python line, or else its line in the text.
-pub(crate) fn origin(module: &Module, instruction: InstructionRef) -> String {
-    let origin = &module[instruction].origin;
-    let line = match explain::source_line(module, instruction) {
-        Some(source) => Some(source.to_string()),
-        None => (origin.span.line > 0).then(|| format!("line {}", origin.span.line)),
-    };
-    join(origin.scope.as_deref().into_iter().chain(line.as_deref()), "  ")
+impl Origin {
+    pub fn of(plan: &Plan, step: &Step) -> Self {
+        let Some(&principal) = step.instructions.first() else { return Self::default() };
+        let origin = &plan.module[principal].origin;
+        let in_text = || (origin.span.line > 0).then(|| format!("line {}", origin.span.line));
+        let line = explain::source_line(&plan.module, principal).map(|source| source.short()).or_else(in_text);
+        Self { line: line.unwrap_or_default(), scope: origin.scope.as_deref().map(explain::short_scope).unwrap_or_default() }
+    }
+}
+
+impl Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{}  {}", self.line, self.scope).trim())
+    }
 }
 
 fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {

@@ -9,7 +9,8 @@ use super::devices;
 use super::run::Compiled;
 use crate::text::{Table, count};
 use crate::verify::Verdict;
-use crate::{Array, Plan, summary};
+use crate::summary::Origin;
+use crate::{Array, Plan};
 
 const LISTED_OUTPUTS: usize = 8;
 const LISTED_KERNELS: usize = 10;
@@ -30,7 +31,7 @@ pub struct Report<'a> {
 struct KernelTime {
     step: usize,
     name: String,
-    origin: String,
+    origin: Origin,
     measured: f64,
     predicted: Option<f64>,
 }
@@ -117,7 +118,7 @@ impl Report<'_> {
         let steps = plan.flat_steps().into_iter().enumerate().filter(|(_, at)| at.step.bodies().is_empty());
         let times = steps.filter_map(|(step, at)| {
             let predicted = at.step.cost.seconds.zip(timeline.steps[step].runs).map(|(seconds, runs)| seconds * runs);
-            let (name, origin) = (at.step.name.clone(), summary::step_origin(plan, at.step));
+            let (name, origin) = (at.step.name.clone(), Origin::of(plan, at.step));
             Some(KernelTime { step, name, origin, measured: measured[step]?, predicted })
         });
         Some(times.collect())
@@ -138,12 +139,12 @@ impl Report<'_> {
 fn slowest(mut kernels: Vec<KernelTime>) -> String {
     kernels.sort_by(|a, b| b.measured.total_cmp(&a.measured));
     let total: f64 = kernels.iter().map(|kernel| kernel.measured).sum();
-    let mut table = Table::new(">>>><<");
-    table.row(&[&"measured", &"share", &"predicted", &"step", &"name", &"origin"]);
+    let mut table = Table::new(">>>><<<");
+    table.row(&[&"measured", &"share", &"predicted", &"step", &"source", &"name", &"scope"]);
     for KernelTime { step, name, origin, measured, predicted } in kernels.iter().take(LISTED_KERNELS) {
         let share = format!("{:.0}%", 100.0 * measured / total.max(f64::MIN_POSITIVE));
         let predicted = predicted.map_or("unknown".into(), |seconds| Seconds(seconds).to_string());
-        table.row(&[&Seconds(*measured), &share, &predicted, step, name, origin]);
+        table.row(&[&Seconds(*measured), &share, &predicted, step, &origin.line, name, &origin.scope]);
     }
     format!("The slowest kernels of the traced run\n{table}")
 }

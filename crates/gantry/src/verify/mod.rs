@@ -79,7 +79,7 @@ pub(crate) fn verify(run: Run<'_>, tolerance: Option<f64>) -> Result<Verdict> {
         let step = plan.flat_steps()[found.step].step;
         let (module, inputs) = extract::kernel(plan, step, found.earlier_runs, &arguments)?;
         let locate::Divergence { step: position, earlier_runs, difference } = found;
-        let (name, origin) = (step.name.clone(), summary::step_origin(plan, step));
+        let (name, origin) = (step.name.clone(), summary::Origin::of(plan, step).to_string());
         let culprit = Culprit { step: position, name, origin, earlier_runs, difference, module, inputs };
         verdict.blame = Some(Blame::Kernel(culprit.into()));
     }

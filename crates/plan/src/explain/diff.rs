@@ -65,9 +65,7 @@ fn group_name<'a>(plan: &'a Plan, step: &Step) -> &'a str {
     };
     let instruction = &plan.module[principal];
     match instruction.origin.scope.as_deref() {
-        Some(scope) => {
-            scope.split_once('/').filter(|(root, _)| root.starts_with("jit(")).map_or(scope, |split| split.1)
-        }
+        Some(scope) => super::peak_text::inner_scope(scope),
         None => instruction.op.opcode(),
     }
 }

@@ -6,6 +6,7 @@
 mod diff;
 mod liveness;
 mod peak;
+mod peak_text;
 mod size;
 mod timeline;
 mod units;
@@ -14,5 +15,6 @@ pub use diff::{Diff, Group, GroupFigures, diff};
 pub use liveness::{Lifetime, Liveness, liveness};
 pub(crate) use peak::fullest;
 pub use peak::{KeptBy, LiveBuffer, Peak, SourceLine, peak, source_line};
+pub use peak_text::short_scope;
 pub use timeline::{StepTime, Timeline, timeline};
 pub use units::{Bytes, Seconds};

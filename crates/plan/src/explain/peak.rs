@@ -7,12 +7,9 @@ use gantry_hlo::{Frame, InstructionId, InstructionRef, Module, Op};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Lifetime, Liveness, liveness};
+use super::{Lifetime, Liveness, liveness};
 use crate::Plan;
 use crate::plan::{BufferId, BufferKind, FlatStep, Step};
-
-/// How many buffers the printed form lists, unless a precision such as `{:.20}` says otherwise.
-const LISTED: usize = 8;
 
 /// The memory held during one step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,53 +185,4 @@ impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
-}
-
-impl fmt::Display for KeptBy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Use { step, name, scope, source } => {
-                write!(f, "kept for {name} (step {step})")?;
-                write_origin(f, scope.as_deref(), source.as_ref())
-            }
-            Self::Result => f.write_str("kept as a result"),
-            Self::Resident => f.write_str("held throughout"),
-            Self::Writer => f.write_str("held by the step that writes it"),
-        }
-    }
-}
-
-fn write_origin(f: &mut fmt::Formatter<'_>, scope: Option<&str>, source: Option<&SourceLine>) -> fmt::Result {
-    scope.map_or(Ok(()), |scope| write!(f, "  {scope}"))?;
-    source.map_or(Ok(()), |source| write!(f, "  {source}"))
-}
-
-/// Lists the largest buffers; the precision says how many.
-impl fmt::Display for Peak {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = f.precision().unwrap_or(LISTED);
-        write!(f, "{} is live at the peak, during {} (step {})", Bytes(self.live_bytes), self.step_name, self.step)?;
-        write_buffers(f, &self.buffers, listed)?;
-        if self.resident_bytes > 0 {
-            write!(f, "\n{} of parameters and constants is held throughout", Bytes(self.resident_bytes))?;
-            write_buffers(f, &self.resident, listed.div_ceil(3))?;
-        }
-        Ok(())
-    }
-}
-
-fn write_buffers(f: &mut fmt::Formatter<'_>, buffers: &[LiveBuffer], listed: usize) -> fmt::Result {
-    let (largest, rest) = buffers.split_at(listed.min(buffers.len()));
-    for buffer in largest {
-        write!(f, "\n{:>11}  {} {}", Bytes(buffer.size), buffer.name, buffer.shape)?;
-        write_origin(f, buffer.scope.as_deref(), buffer.source.as_ref())?;
-        if buffer.kept_by != KeptBy::Resident {
-            write!(f, "\n{:15}{}", "", buffer.kept_by)?;
-        }
-    }
-    if !rest.is_empty() {
-        let bytes = crate::plan::total(rest.iter().map(|buffer| buffer.size));
-        write!(f, "\n{:>11}  in {} more", Bytes(bytes), rest.len())?;
-    }
-    Ok(())
 }
