@@ -188,7 +188,10 @@ impl Origin {
         let origin = &plan.module[principal].origin;
         let in_text = || (origin.span.line > 0).then(|| format!("line {}", origin.span.line));
         let line = explain::source_line(&plan.module, principal).map(|source| source.short()).or_else(in_text);
-        Self { line: line.unwrap_or_default(), scope: origin.scope.as_deref().map(explain::short_scope).unwrap_or_default() }
+        Self {
+            line: line.unwrap_or_default(),
+            scope: origin.scope.as_deref().map(explain::short_scope).unwrap_or_default(),
+        }
     }
 }
 

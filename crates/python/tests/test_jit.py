@@ -123,7 +123,10 @@ def test_random_keys_give_jax_s_numbers(backend):
         key, used = jax.random.split(key)
         return key, jax.random.uniform(used, (5,))
 
-    (key, numbers), (jax_key, jax_numbers) = gantry.jit(draw, backend=backend)(jax.random.key(7)), draw(jax.random.key(7))
+    (key, numbers), (jax_key, jax_numbers) = (
+        gantry.jit(draw, backend=backend)(jax.random.key(7)),
+        draw(jax.random.key(7)),
+    )
     assert key == jax_key
     assert_same(numbers, jax_numbers)
 

@@ -104,21 +104,25 @@ impl Planning {
         self.launch.is_some() || self.unroll.is_some() || self.tasks.is_some() || self.partition.is_some()
     }
 
+    pub fn variants(&self) -> Variants {
+        let usual = Variants::default();
+        Variants {
+            launch: self.launch.unwrap_or(usual.launch),
+            unroll: self.unroll,
+            tasks: self.tasks.unwrap_or(usual.tasks),
+            partition: self.partition.unwrap_or(usual.partition),
+        }
+    }
+
     pub fn options(&self) -> PlanOptions {
         if self.has_classic_flags() && self.policy() != Some(Policy::Classic) {
             crate::text::note("--launch, --unroll, --tasks and --partition count only under --policy classic");
         }
-        let usual = Variants::default();
         let options = PlanOptions(gantry_plan::Options {
             fusion: self.fusion,
             streams: self.streams,
             memory_budget: self.memory_budget,
-            classic: Variants {
-                launch: self.launch.unwrap_or(usual.launch),
-                unroll: self.unroll,
-                tasks: self.tasks.unwrap_or(usual.tasks),
-                partition: self.partition.unwrap_or(usual.partition),
-            },
+            classic: self.variants(),
             ..Default::default()
         });
         self.policy().into_iter().fold(options, PlanOptions::policy)

@@ -166,7 +166,9 @@ fn whole(column: &str, cell: &str) -> std::result::Result<i64, String> {
     let plain = cell.strip_suffix(".0").unwrap_or(cell).parse().ok();
     plain.or_else(|| scientific(cell)).ok_or_else(|| match cell {
         "" => format!("{column} is missing"),
-        _ => format!("{column} is `{cell}`, but must be a whole number below 2^63, with all its digits and no separators"),
+        _ => format!(
+            "{column} is `{cell}`, but must be a whole number below 2^63, with all its digits and no separators"
+        ),
     })
 }
 

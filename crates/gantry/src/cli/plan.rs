@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use gantry_plan::classic::{CpuPreparation, Machine, Variants};
+
 use super::flags::{Planning, Target};
 use super::output;
 use super::source::Source;
@@ -42,6 +44,8 @@ enum Emit {
     Hlo,
     /// Each distinct GPU kernel's shader
     Wgsl,
+    /// The module as XLA's original CPU pass partitions it and outlines it into calls
+    Outlined,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -54,12 +58,23 @@ pub fn run(args: &Args) -> Result<()> {
     match args.emit {
         Some(Emit::Hlo) => output::raw(plan.0.module.to_string().trim_end()),
         Some(Emit::Wgsl) => shaders(&plan),
+        Some(Emit::Outlined) => outlined(&plan, args.planning.variants()),
         None if args.json => output::raw(&plan.report()),
         None if args.steps => {
             output::text(format!("{}\n\n{}", summary::summary(&plan.0, args.top), summary::steps(&plan.0)))
         }
         None => output::text(summary::summary(&plan.0, args.top)),
     }
+}
+
+fn outlined(plan: &Plan, variants: Variants) -> Result<()> {
+    if !plan.device().is_cpu() {
+        return Err(ErrorKind::Input.error("only a CPU's plan is outlined\nhelp: choose one, as in --threads 8"));
+    }
+    let machine = Machine { cpus: plan.0.device.cores, max_parallelism: None };
+    let mut module = plan.0.module.clone();
+    CpuPreparation { model: variants.tasks, rule: variants.partition, ..CpuPreparation::new(machine) }.run(&mut module);
+    output::raw(module.to_string().trim_end())
 }
 
 fn shaders(plan: &Plan) -> Result<()> {

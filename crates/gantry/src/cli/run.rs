@@ -226,7 +226,8 @@ impl Arrays {
         let conversion = if self.convert { Conversion::Allow } else { Conversion::Refuse };
         let paths: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
         let mut spare = Vec::new();
-        let open = |paths| files::open_inputs(paths, parameters, conversion, &mut |name| spare.push(format!("`{name}`")));
+        let open =
+            |paths| files::open_inputs(paths, parameters, conversion, &mut |name| spare.push(format!("`{name}`")));
         let opened = Some(paths).filter(|paths| !paths.is_empty()).map(open).transpose()?;
         if !spare.is_empty() {
             text::note(format!("the program does not take {}", text::some_of(spare.into_iter())));

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::devices;
 use super::run::Compiled;
+use crate::summary::Origin;
 use crate::text::{Table, count};
 use crate::verify::Verdict;
-use crate::summary::Origin;
 use crate::{Array, Plan};
 
 const LISTED_OUTPUTS: usize = 8;

@@ -1,6 +1,6 @@
 //! `plan` and `diff`.
 
-use crate::support::{Desk, example};
+use crate::support::{Desk, MULTIPLY_ADD, assert_has, example};
 
 fn desk_with(name: &str) -> Desk {
     let desk = Desk::new();
@@ -55,6 +55,20 @@ fn threads_bound_the_partitions() {
     };
     assert!(most_pieces(1) == 1 && most_pieces(4) >= 4);
     desk.gantry("plan softmax.mlir --threads 2 --device h100").fails(&["--threads"]);
+}
+
+#[test]
+fn the_outlined_module_gives_the_same_results() {
+    let desk = Desk::new();
+    desk.write("wide.hlo", MULTIPLY_ADD.replace("[2,3]", "[512,256]"));
+    let outlined = desk.gantry("plan wide.hlo --threads 4 --emit outlined").succeeds().stdout;
+    assert_has(&outlined, &["outer_dimension_partitions=", " call("]);
+    desk.write("outlined.hlo", outlined);
+    let [plain, outlined] = ["wide", "outlined"].map(|name| {
+        desk.gantry(&format!("run {name}.hlo --backend cpu --outputs out.npz")).succeeds();
+        desk.array("out.npz", "f32[512,256]")
+    });
+    assert!(plain == outlined);
 }
 
 #[test]
