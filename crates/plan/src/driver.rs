@@ -2,6 +2,7 @@
 
 use gantry_hlo::Module;
 
+use crate::expand::restore_ports;
 use crate::fuse::{fuse, fuse_apart};
 use crate::simplify::simplify;
 use crate::{Device, Error, Fusion, Options, Plan, Policy, as_written, best, check, classic, explain};
@@ -19,6 +20,7 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
         Policy::Classic => classic::plan(fused(Fusion::Simple), device, options)?,
         Policy::AsWritten => as_written::plan(module, device, options)?,
     };
+    restore_ports(&mut plan, module);
     if module.is_unpartitioned() {
         plan.notes.push("The module is sharded but not yet partitioned: sizes are global, not one device's.".into());
     }

@@ -20,7 +20,8 @@ pub fn unary(op: UnaryOp, z: Complex) -> Complex {
         UnaryOp::Negate => -z,
         UnaryOp::Sign if z == Complex::ZERO => z,
         UnaryOp::Sign => z / abs(z),
-        UnaryOp::Sqrt => sqrt(z),
+        // XLA's square root ignores the sign of a zero, unlike its other functions.
+        UnaryOp::Sqrt => sqrt(Complex::new(x, y + 0.0)),
         UnaryOp::Rsqrt => divide(Complex::ONE, sqrt(z)),
         UnaryOp::Cbrt => polar(libm::cbrt(abs(z)), atan2(y, x) / 3.0),
         UnaryOp::Exp => exp(z),

@@ -48,8 +48,7 @@ pub fn zeta(s: f64, q: f64) -> f64 {
     }
     if q < 0.0 {
         // The terms below zero mirror the start of another such sum.
-        let fraction = q - q.floor();
-        return zeta(s, fraction) + libm::pow(-1.0, s) * (zeta(s, 1.0 - fraction) - zeta(s, 1.0 - q));
+        return zeta(s, q - q.floor()) + libm::pow(-1.0, s) * (zeta(s, q.ceil() - q) - zeta(s, 1.0 - q));
     }
     let head: f64 = (0..24).map(|k| libm::pow(q + f64::from(k), -s)).sum();
     let edge = q + 24.0;

@@ -71,7 +71,7 @@ pub type Pass = for<'b, 'm> fn(&Site<'b, 'm>) -> Option<Value<'b>>;
 
 /// Offers `pass` every instruction. Where it gives `None`, the instruction stays.
 pub fn rewrite(module: Module, pass: Pass) -> Module {
-    rewrite_with_result(module, pass, |site, _| site)
+    rewrite_with_result(module, pass, |root, _| root)
 }
 
 /// `result` makes the entry's root from what replaced it, given the shape that it had.

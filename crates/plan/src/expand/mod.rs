@@ -16,10 +16,11 @@ mod structure;
 mod tiny;
 mod value;
 
-use gantry_hlo::{BinaryOp, ElementType, Instruction, LibraryCall, Module, Op, UnaryOp};
+use gantry_hlo::{ArrayShape, BinaryOp, ElementType, Instruction, LibraryCall, Module, Op, UnaryOp};
 
 use self::builder::{Site, rewrite};
 use self::value::Value;
+use crate::Plan;
 
 /// The result may contain calls. A complex port `c64[dims]` becomes `f32[dims,2]`, and a tiny one `u8[dims]`.
 pub fn expand(mut module: Module) -> Module {
@@ -36,6 +37,17 @@ pub fn expand(mut module: Module) -> Module {
         module = rewrite(module, tiny::widen);
     }
     module
+}
+
+/// Gives the ports of an expanded module's plan the types that its caller knows. Their bytes are the same.
+pub(crate) fn restore_ports(plan: &mut Plan, original: &Module) {
+    let entry = original.entry();
+    let shapes = entry.parameters.iter().chain([&entry.root]).flat_map(|&id| entry[id].shape.leaves());
+    for (port, shape) in plan.parameters.iter_mut().chain(&mut plan.results).zip(shapes) {
+        if shape.element != port.shape.element {
+            port.shape = ArrayShape { layout: None, ..shape.clone() };
+        }
+    }
 }
 
 fn is_composite(op: &Op) -> bool {

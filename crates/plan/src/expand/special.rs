@@ -72,13 +72,17 @@ fn next_after<'b>(from: Value<'b>, toward: Value<'b>) -> Value<'b> {
 }
 
 fn erfc(x: Value) -> Value {
-    let near = 2.0 / (2.0 + x.abs());
+    let size = x.abs().min(28.0);
+    let near = 2.0 / (2.0 + size);
     let least = by_precision(x, [2.0 / 12.0, 2.0 / 28.5]);
     let scaled = fitted(near, least..1.0, [10, 24], &|near| {
         let x = 2.0 / near - 2.0;
-        libm::erfc(x) * libm::exp(x * x) / near
+        let coarse = (x * 64.0).round() / 64.0;
+        libm::erfc(x) * libm::exp(coarse * coarse) * libm::exp((x - coarse) * (x + coarse)) / near
     });
-    let tail = (-(x * x)).exp() * (near * scaled);
+    // The square of a short number is exact, so the exponential has no rounding error to magnify.
+    let coarse = (size * 64.0).round() * (1.0 / 64.0);
+    let tail = (-(coarse * coarse)).exp() * (((coarse - size) * (coarse + size)).exp() * near * scaled);
     tail.unless(x.lt(0.0), 2.0 - tail)
 }
 
@@ -122,7 +126,8 @@ fn lgamma(x: Value) -> Value {
 
     let positive = large.unless(size.lt(3.0), small);
     let reflected = -(((x - x.round()).abs() * PI).sin() * (1.0 / PI)).log() - size.log() - positive;
-    positive.unless(x.lt(0.0), reflected).unless(size.eq(f64::INFINITY), f64::INFINITY)
+    let is_infinite = x.eq(f64::INFINITY) | (x.lt(0.0) & x.eq(x.floor()));
+    positive.unless(x.lt(0.0), reflected).unless(is_infinite, f64::INFINITY)
 }
 
 fn digamma(x: Value) -> Value {
@@ -154,7 +159,7 @@ fn zeta<'b>(s: Value<'b>, q: Value<'b>) -> Value<'b> {
     // The terms below zero mirror the start of another such sum.
     let (is_negative, fraction, is_even) = (q.le(0.0), q - q.floor(), (s % 2.0).eq(0.0));
     let [above, below, beyond] =
-        [q.unless(is_negative, fraction), -q + q.floor() + 1.0, 1.0 - q].map(|q| zeta_series(s, q));
+        [q.unless(is_negative, fraction), -q - (-q).floor(), 1.0 - q].map(|q| zeta_series(s, q));
     let mirrored = above + (beyond - below).unless(is_even, below - beyond);
     let at_pole = q.filled(f64::NAN).unless(is_even, f64::INFINITY);
     let negative = mirrored.unless(fraction.eq(0.0), at_pole).unless(s.ne(s.floor()), f64::NAN);
@@ -169,12 +174,13 @@ fn polygamma<'b>(order: Value<'b>, x: Value<'b>) -> Value<'b> {
 fn bessel_i1e(x: Value) -> Value {
     // The function over its argument, as Poisson's integral, for which the midpoint rule converges fast.
     let ratio = |x: f64| {
-        let angles = (0..1024).map(|point| PI * (f64::from(point) + 0.5) / 1024.0);
+        let points = 16.0 + (6.0 * x.sqrt()).ceil();
+        let angles = (0..points as u32).map(|point| PI * (f64::from(point) + 0.5) / points);
         let square_sine = |angle| libm::sin(angle) * libm::sin(angle);
-        angles.map(|angle| libm::exp(-2.0 * x * square_sine(angle / 2.0)) * square_sine(angle)).sum::<f64>() / 1024.0
+        angles.map(|angle| libm::exp(-2.0 * x * square_sine(angle / 2.0)) * square_sine(angle)).sum::<f64>() / points
     };
     let size = x.abs();
-    let near = fitted(size, 0.0..8.0, [19, 30], &ratio) * size;
+    let near = fitted(size, 0.0..8.0, [19, 30], &|x| ratio(x) * (x + 1.0)) * (size / (size + 1.0));
     let far = fitted(8.0 / size, 0.0..1.0, [7, 22], &|t| ratio(8.0 / t) * libm::pow(8.0 / t, 1.5)) * size.rsqrt();
     near.unless(size.gt(8.0), far).with_sign_of(x)
 }

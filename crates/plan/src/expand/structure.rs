@@ -27,7 +27,7 @@ pub fn bitcast<'b>(operand: Value<'b>, from: &ArrayShape, to: &ArrayShape) -> Op
     Some(memory.bitcast(to.element).reshape(&extents).transpose(&inverse))
 }
 
-fn tuple_of(shapes: impl Iterator<Item = ArrayShape>) -> Shape {
+pub fn tuple_of(shapes: impl Iterator<Item = ArrayShape>) -> Shape {
     Shape::Tuple(shapes.map(Shape::from).collect())
 }
 
@@ -84,7 +84,7 @@ pub fn map<'b>(id: ComputationId, operands: &[Value<'b>]) -> Value<'b> {
     let state = builder.repeat(count, &state, |step, state| {
         let arguments: Vec<Value> = state[1..].iter().map(|operand| operand.at(0, step).reshape(&[])).collect();
         let result = builder.call(id, &arguments).reshape(&[1]);
-        [&[state[0].moved(&[count], Op::DynamicUpdateSlice, &[result, step])], &state[1..]].concat()
+        [&[state[0].with_window(0, step, result)], &state[1..]].concat()
     });
     state[0].reshape(&dims)
 }

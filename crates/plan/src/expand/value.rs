@@ -294,10 +294,21 @@ impl<'b> Value<'b> {
 
     /// The slice of extent 1 at a computed place.
     pub fn at(self, dim: usize, place: Self) -> Self {
+        self.window(dim, place, 1)
+    }
+
+    pub fn window(self, dim: usize, start: Self, count: u64) -> Self {
         let mut dims = self.dims();
-        let mut starts = vec![0.0.beside(place); dims.len()];
-        (dims[dim], starts[dim]) = (1, place);
+        let mut starts = vec![0.0.beside(start); dims.len()];
+        (dims[dim], starts[dim]) = (count, start);
         self.moved(&dims, Op::DynamicSlice, &starts)
+    }
+
+    /// With `update` in the place of a window.
+    pub fn with_window(self, dim: usize, start: Self, update: Self) -> Self {
+        let mut operands = vec![0.0.beside(start); 1 + self.dims().len()];
+        (operands[0], operands[1 + dim]) = (update, start);
+        self.moved(&self.dims(), Op::DynamicUpdateSlice, &operands)
     }
 
     /// Appends zeros along one dimension, up to `extent`.

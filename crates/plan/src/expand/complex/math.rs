@@ -163,7 +163,8 @@ impl<'b> Complex<'b> {
         Some(match op {
             UnaryOp::Negate => -self,
             UnaryOp::Sign => self.map(|part| part / self.abs()).unless(self.is_zero(), self),
-            UnaryOp::Sqrt => self.sqrt(),
+            // XLA's square root ignores the sign of a zero, unlike its other functions.
+            UnaryOp::Sqrt => complex(x, y.unless(y.eq(0.0), 0.0)).sqrt(),
             UnaryOp::Rsqrt => self.filled(1.0) / self.sqrt(),
             UnaryOp::Cbrt => polar(self.abs().unary(UnaryOp::Cbrt), self.angle() / 3.0),
             UnaryOp::Exp => self.exp(),
