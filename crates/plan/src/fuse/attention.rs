@@ -107,7 +107,10 @@ impl Fuser<'_> {
         for &step in &softmax.path {
             if let Some(&(_, op)) = softmax.normalisers.iter().find(|(normaliser, _)| *normaliser == step) {
                 let [reduced, normaliser] = [0, 1].map(|side| graph.items[step].operands[side]);
-                let (total, row) = behind_views(&mut emitter, graph, normaliser, place.clone());
+                let (mut total, mut row) = behind_views(&mut emitter, graph, normaliser, place.clone());
+                if *graph.items[step].op == Op::Binary(BinaryOp::Multiply) {
+                    (total, row) = behind_views(&mut emitter, graph, inverted(graph, total)?, row);
+                }
                 let fold = graph.maker(total);
                 let Op::Reduce { dims, combiner } = fold.op else { return None };
                 let input = &graph.shape(fold.operands[0]).dims;
@@ -161,6 +164,17 @@ fn is_transparent(graph: &Graph, array: ArrayId) -> bool {
             && [array, item.operands[0]].iter().all(|&array| graph.shape(array).element.is_float()))
 }
 
+/// `x`, if the array is `1 / x`. XLA turns the division by a sum into a product with this.
+fn inverted(graph: &Graph, array: ArrayId) -> Option<ArrayId> {
+    let (Op::Binary(BinaryOp::Divide), &[ones, divisor]) =
+        (graph.maker(array).op, graph.maker(array).operands.as_slice())
+    else {
+        return None;
+    };
+    let one = graph.is_filled(ones).then(|| graph.maker(graph.unreshaped(ones)).operands[0])?;
+    matches!(graph.maker(one).kind, Kind::Constant(Some(literal)) if literal.to_f64s() == [1.0]).then_some(divisor)
+}
+
 fn behind_views(emitter: &mut Emitter, graph: &Graph, mut array: ArrayId, mut place: Place) -> (ArrayId, Place) {
     while is_transparent(graph, array) {
         place = emitter.through_view(graph.maker(array), &place);
@@ -182,7 +196,7 @@ fn softmax(graph: &Graph, mut array: ArrayId) -> Option<Softmax> {
         array = graph.items[item].operands[0];
         Some(item)
     };
-    let division = expect(Op::Binary(BinaryOp::Divide))?;
+    let division = expect(Op::Binary(BinaryOp::Divide)).or_else(|| expect(Op::Binary(BinaryOp::Multiply)))?;
     expect(Op::Unary(UnaryOp::Exp))?;
     let subtraction = expect(Op::Binary(BinaryOp::Subtract))?;
     Some(Softmax { path, scores: array, normalisers: [(subtraction, BinaryOp::Maximum), (division, BinaryOp::Add)] })

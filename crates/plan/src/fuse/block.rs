@@ -9,8 +9,8 @@ use super::{Fuser, axes, refusals};
 use crate::Fusion;
 use crate::device::{DeviceKind, Family};
 use crate::graph::{ArrayId, Graph, Item, ItemId, Kind};
-use crate::kernel::{Memory, Node};
-use crate::lower::{Emitter, Lowered};
+use crate::kernel::{Index, Memory, Node};
+use crate::lower::{Emitter, Lowered, Phase, phases};
 use crate::program::{Block, Refusal, Source, Unfused, ValueId};
 
 /// How a graph is bound to the block around it.
@@ -96,8 +96,10 @@ impl<'m> Lowering<'_, 'm> {
             Kind::Heavy if matches!(item.op, Op::Scatter { .. }) => self.update(graph, id),
             Kind::Heavy | Kind::Attention(_) => {
                 let into: Vec<ValueId> = item.outputs.iter().map(|&array| self.fresh(graph, array)).collect();
-                let draft = self.draft(graph, item.at, |emitter| emitter.heavy(item, &into));
-                self.jobs.push(Job::Kernel(draft));
+                let drafts = self
+                    .in_phases(graph, item, into[0])
+                    .unwrap_or_else(|| vec![self.draft(graph, item.at, |emitter| emitter.heavy(item, &into))]);
+                self.jobs.extend(drafts.into_iter().map(Job::Kernel));
                 self.bind(&item.outputs, &into);
             }
             Kind::Loop(_) | Kind::Branch(_) | Kind::Opaque(_) => self.add_control(graph, id),
@@ -158,6 +160,22 @@ impl<'m> Lowering<'_, 'm> {
         copy
     }
 
+    /// A transposed convolution as a kernel for each phase, if its holes cost more than the launches.
+    fn in_phases(&mut self, graph: &Graph<'m>, item: &Item, into: ValueId) -> Option<Vec<Draft>> {
+        let Op::Convolution(convolution) = item.op else { return None };
+        let (result, rates) = (graph.shape(item.outputs[0]), &self.fuser.device.rates);
+        let terms = graph.shape(item.operands[1]).elements() / result.dims[convolution.output_feature];
+        let (seconds, phases) =
+            (2.0 * result.elements() as f64 * terms as f64 / rates.flops, phases(convolution, &result.dims));
+
+        let pays = phases.len() > 1 && seconds > rates.launch_seconds;
+        (pays && self.fuser.fusion == Fusion::Full).then_some(())?;
+        let phase = |phase: &Vec<Phase>| {
+            self.draft(graph, item.at, |emitter| emitter.convolution(item, convolution, phase, into))
+        };
+        Some(phases.iter().map(phase).collect())
+    }
+
     fn store_in_pieces(&mut self, graph: &Graph<'m>, array: ArrayId, concatenation: &Item) {
         let Op::Concatenate { dim } = *concatenation.op else { unreachable!("only a concatenation has seams") };
         let (value, mut start) = (self.fresh(graph, array), 0);
@@ -174,7 +192,7 @@ impl<'m> Lowering<'_, 'm> {
     fn update(&mut self, graph: &Graph<'m>, id: ItemId) {
         let item = &graph.items[id];
         let (targets, others) = item.operands.split_at(item.outputs.len());
-        let old: Vec<ValueId> = targets.iter().map(|&target| self.claim(graph, target)).collect();
+        let mut old: Vec<ValueId> = targets.iter().map(|&target| self.claim(graph, target)).collect();
         let new: Vec<ValueId> = item.outputs.iter().map(|&array| self.fresh(graph, array)).collect();
         let lower = |emitter: Emitter| {
             if matches!(item.kind, Kind::Heavy) {
@@ -185,9 +203,10 @@ impl<'m> Lowering<'_, 'm> {
         };
         let mut draft = self.draft(graph, item.at, lower);
 
-        // A point may read the element that it replaces. Any other read of the old value has to happen first.
+        // A point may read the element that it replaces. Any other read needs a copy, or has to happen first.
         let stage = &draft.parts[0].stages[0];
-        let is_own = |index: &crate::kernel::Index| stage.stores.first().is_some_and(|store| store.index == *index);
+        let bytes = |arrays: &[ArrayId]| arrays.iter().map(|&array| graph.shape(array).bytes()).max();
+        let is_own = |index: &Index| stage.stores.first().is_some_and(|store| store.index == *index);
         if stage
             .loads()
             .all(|(_, memory, index)| !old.iter().any(|old| memory == Memory::Argument(old.0)) || is_own(index))
@@ -200,6 +219,9 @@ impl<'m> Lowering<'_, 'm> {
                     _ => {}
                 }
             }
+        } else if bytes(targets) < bytes(others) {
+            old = targets.iter().map(|&target| self.write(graph, target, None)).collect();
+            old.iter().for_each(|copy| _ = self.unclaimed.remove(copy));
         } else {
             for &operand in others {
                 self.in_memory(graph, operand);

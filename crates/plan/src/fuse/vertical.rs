@@ -59,6 +59,10 @@ impl Joiner<'_, '_> {
             .earlier_readers(value, position)
             .take(3)
             .filter(|&sibling| sibling + FURTHEST_SIBLING >= position)
+            // Sharing a counter or a bias saves no traffic worth being tied together for.
+            .filter(|&sibling| {
+                self.jobs.reads[sibling].iter().all(|&other| self.fuser.bytes(other) / 8 <= self.fuser.bytes(value))
+            })
             .collect();
         for sibling in siblings {
             let own = self.jobs.current(position);

@@ -3,7 +3,7 @@
 use gantry_hlo::{Convolution, Dot, Op};
 
 use super::folds::{interleaved, points};
-use super::{Emitter, Lowered, Place, function};
+use super::{Emitter, Lowered, Phase, Place, function};
 use crate::graph::{Attention, Item};
 use crate::kernel::{Axes, Binary, Fold, Index, Node, NodeId, Operation, Type};
 use crate::program::ValueId;
@@ -66,12 +66,32 @@ impl Emitter<'_, '_> {
         self.builder.narrowed(sum.expect("an unrolled dot has a term"), element)
     }
 
-    pub(super) fn convolution(mut self, item: &Item, convolution: &Convolution, into: ValueId) -> Lowered {
+    /// The outputs of one combination of phases.
+    pub fn convolution(mut self, item: &Item, convolution: &Convolution, phases: &[Phase], into: ValueId) -> Lowered {
         let [input, kernel, output] =
             [item.operands[0], item.operands[1], item.outputs[0]].map(|array| self.graph.shape(array));
-        let at = self.across(&output.dims);
+        let mut extents = output.dims.clone();
+        convolution
+            .output_spatial
+            .iter()
+            .zip(phases)
+            .for_each(|(&dim, phase)| extents[dim] = phase.outputs(extents[dim]));
+        let mut at = self.across(&extents);
+        let taps: Vec<u64> = convolution.window.iter().zip(phases).map(|(window, phase)| phase.taps(window)).collect();
         let channels = kernel.dims[convolution.kernel_input_feature];
-        let along = self.along(&convolution.window.iter().map(|dim| dim.size).chain([channels]).collect::<Vec<_>>());
+        let mut along =
+            if taps.contains(&0) { Vec::new() } else { self.along(&[taps.as_slice(), &[channels]].concat()) };
+        for (&dim, phase) in convolution.output_spatial.iter().zip(phases) {
+            at[dim] = at[dim].times(phase.step as i64).shifted(phase.first_output as i64);
+        }
+        if along.is_empty() {
+            let zero = self.builder.number(Type::of(output.element), 0);
+            return self.contract(item, zero, zero, at, &along, into);
+        }
+        along
+            .iter_mut()
+            .zip(phases)
+            .for_each(|(tap, phase)| *tap = tap.times(phase.step as i64).shifted(phase.first_tap as i64));
         let (feature, channel) = (&at[convolution.output_feature], &along[convolution.window.len()]);
         let [feature_group, batch_group] = [convolution.feature_groups, convolution.batch_groups]
             .map(|groups| self.builder.divide(feature, (output.dims[convolution.output_feature] / groups) as i64).0);

@@ -3,7 +3,7 @@
 use gantry_hlo::{ArrayShape, Module, Op};
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Place, constant};
+use super::{Builder, Phase, Place, constant};
 use crate::graph::{ArrayId, Graph, Item, Kind};
 use crate::kernel::{Index, Memory, Node, NodeId, Operation, Stage, Store, Type};
 use crate::program::{Source, Value, ValueId};
@@ -85,7 +85,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 self.attention(item, attention, into[0]).expect("it was tried when it was found")
             }
             (_, Op::Dot(dot)) => self.dot(item, dot, into[0]),
-            (_, Op::Convolution(convolution)) => self.convolution(item, convolution, into[0]),
+            (_, Op::Convolution(convolution)) => {
+                self.convolution(item, convolution, &vec![Phase::WHOLE; convolution.window.len()], into[0])
+            }
             (_, Op::Reduce { dims, combiner }) => self.reduce(item, dims, *combiner, into),
             (_, Op::ReduceWindow { window, combiner }) => self.reduce_window(item, window, *combiner, into),
             (_, Op::Sort { dim, comparator, .. }) => self.sort(item, *dim, *comparator, into),

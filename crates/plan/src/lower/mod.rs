@@ -9,6 +9,7 @@ mod folds;
 mod function;
 mod indexed;
 mod movement;
+mod phases;
 mod place;
 mod ranges;
 
@@ -17,4 +18,5 @@ pub use elementwise::is_native;
 pub use emitter::{Emitter, Lowered};
 pub use folds::cumulative_dim;
 pub use function::{binary_function, is_scalar};
+pub use phases::{Phase, phases};
 pub use place::Place;

@@ -3,6 +3,7 @@
 mod body;
 mod counted;
 mod inline;
+mod narrow;
 mod prune;
 mod rules;
 mod scalars;
@@ -21,9 +22,10 @@ pub fn simplify(module: &Module) -> Module {
     // Layouts give a bitcast its meaning, so nothing may be rewritten until it has been expanded.
     let inlined = prune::prune(inline::inline(module, Rules::Off));
     let expanded = crate::expand::expand(inlined);
-    let simplified = prune::prune(inline::inline(&expanded, Rules::On));
+    let mut simplified = prune::prune(inline::inline(&expanded, Rules::On));
+    let narrowed = simplified.computations.iter_mut().map(narrow::narrow).filter(|&changed| changed).count();
     match unroll::unroll(&simplified) {
-        Some(unrolled) => prune::prune(inline::inline(&unrolled, Rules::On)),
-        None => simplified,
+        None if narrowed == 0 => simplified,
+        unrolled => prune::prune(inline::inline(&unrolled.unwrap_or(simplified), Rules::On)),
     }
 }
