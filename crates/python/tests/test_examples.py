@@ -31,7 +31,8 @@ def small_gpt2(width=128, vocabulary=50):
     layers |= {"h.0.mlp.c_fc": (width, width), "h.0.mlp.c_proj": (width, width)}
     for name, shape in layers.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
-    return {name: random.normal(0, 0.3, shape).astype(np.float32) for name, shape in shapes.items()}
+    # Large positions keep it from repeating one token.
+    return {name: random.normal(0, 9 if name == "wpe.weight" else 0.3, shape).astype(np.float32) for name, shape in shapes.items()}
 
 
 def test_gpt2_generates_the_tokens_that_jax_does(backend):

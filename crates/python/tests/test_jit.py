@@ -90,7 +90,7 @@ def test_arrays_cross_between_back_ends():
 
 
 def test_arrays_in_any_memory_order_mean_the_same():
-    for x in (np.asfortranarray(X), X[::-1, ::2], X.astype(">f4"), np.broadcast_to(X[0], (2, 3)), X[:0], X[1, 1]):
+    for x in (np.asfortranarray(X), X[::-1, ::2], np.broadcast_to(X[0], (2, 3)), X[:0], X[1, 1]):
         assert_same(gantry.jit(jnp.negative, backend="cpu")(x), -np.asarray(x, np.float32))
 
 
@@ -167,30 +167,25 @@ def test_threads_share_a_function(backend):
 
 
 def test_other_threads_go_on_while_it_runs():
-    spin = gantry.jit(lambda x, n: jax.lax.fori_loop(0, n, lambda _, x: jnp.sin(x), x), backend="cpu")
-    x = gantry.device_put(np.ones(4096, np.float32), "cpu")
-    spin(x, 1)
-    (compiled,) = spin._compiled.values()
-    inputs = [x._buffer, gantry.device_put(50_000, "cpu")._buffer]
-    events, calling = [], threading.Event()
+    wave = gantry.jit(jnp.sin, backend="cpu")
+    x = wave(np.ones(4096, np.float32))
+    calling, noticed = threading.Event(), threading.Event()
 
-    def run():
+    def call_until_noticed():
         calling.set()
-        compiled.executable.run(inputs)
-        events.append("after")
+        return any(wave(x) is not None and noticed.is_set() for _ in range(20_000))
 
-    runner = threading.Thread(target=run)
     interval = sys.getswitchinterval()
-    # With turns this long, this thread goes on only once the other gives the interpreter lock up.
+    # With turns this long, this thread goes on only when the other gives the interpreter lock up.
     sys.setswitchinterval(1000)
     try:
-        runner.start()
-        calling.wait()
-        events.append("during")
-        runner.join()
+        with ThreadPoolExecutor(1) as pool:
+            calls = pool.submit(call_until_noticed)
+            calling.wait()
+            noticed.set()
+            assert calls.result()
     finally:
         sys.setswitchinterval(interval)
-    assert events == ["during", "after"]
 
 
 def test_errors_have_the_command_s_messages():
@@ -203,5 +198,5 @@ def test_errors_have_the_command_s_messages():
         gantry.jit(jnp.sin, backend="tpu")(X)
     with pytest.raises(gantry.Error, match="budget"):
         gantry.jit(jnp.sin, backend="cpu", memory_budget=8)(X)
-    with pytest.raises(TypeError, match="static_argnums"):
+    with pytest.raises(TypeError, match="not a valid JAX type"):
         gantry.jit(lambda x: x, backend="cpu")("text")

@@ -109,9 +109,10 @@ fn what_cannot_run_is_named_with_its_line_before_anything_is_written() {
 #[test]
 fn a_run_that_cannot_fit_is_refused_before_it_allocates() {
     let desk = Desk::new();
-    desk.write("huge.hlo", "ENTRY e { x = f32[8000000,8000000] parameter(0)  ROOT y = f32[8000000,8000000] tanh(x) }");
+    let arrays = vec!["f64[2000000000]"; 2000].join(", ");
+    desk.write("huge.hlo", format!("ENTRY e {{ ROOT x = ({arrays}) parameter(0) }}"));
     for backend in ["cpu", "reference"] {
-        desk.gantry(&format!("run huge.hlo --backend {backend}")).fails(&["TiB", "this machine has"]);
+        desk.gantry(&format!("run huge.hlo --backend {backend}")).fails(&["TiB of memory", "this machine has"]);
     }
 }
 
