@@ -1,4 +1,4 @@
-"""Continues a text with GPT-2 through `gantry.jit`. Needs `pip install huggingface_hub safetensors tokenizers`.
+"""Continues a text with GPT-2 through `gantry.jit`. Needs `pip install huggingface_hub safetensors 'tokenizers>=1'`.
 
 The first run downloads OpenAI's published weights (550 MB, MIT licence) from Hugging Face.
 """
@@ -84,7 +84,7 @@ def main() -> None:
         folder = Path(options.model)
         return str(folder / name) if folder.is_dir() else hf_hub_download(options.model, name)
 
-    tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
+    tokenizer = Tokenizer.from_file(fetch("tokenizer.json")).compile()
     saved = load_file(fetch("model.safetensors"))
     w = {name.removeprefix("transformer."): gantry.device_put(saved.pop(name), options.backend) for name in list(saved)}
     prompt, longest = tokenizer.encode(options.prompt).ids, len(w["wpe.weight"])

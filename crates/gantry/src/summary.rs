@@ -1,5 +1,6 @@
 //! A plan as a person reads it.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 
 use gantry_plan::Plan;
@@ -104,24 +105,30 @@ fn packing(figures: &Summary) -> String {
     format!("{} over the lower bound of {}{stop}", Bytes(bytes - bound), Bytes(bound))
 }
 
+/// Kernels that differ only in their layer are one row.
 fn slowest(plan: &Plan, listed: usize) -> Option<String> {
     let (flat, timeline) = (plan.flat_steps(), explain::timeline(plan));
-    let mut launches: Vec<(f64, f64, &Step)> = (flat.iter().zip(&timeline.steps))
-        .filter(|(at, _)| at.step.bodies().is_empty())
-        .filter_map(|(at, time)| Some((at.step.cost.seconds?, time.runs.unwrap_or(1.0), at.step)))
-        .map(|(seconds, runs, step)| (seconds * runs, runs, step))
+    let mut alike: BTreeMap<_, (f64, &Step)> = BTreeMap::new();
+    for (at, time) in flat.iter().zip(&timeline.steps).filter(|(at, _)| at.step.bodies().is_empty()) {
+        let Some(seconds) = at.step.cost.seconds.filter(|&seconds| seconds > 0.0) else { continue };
+        let source = at.step.instructions.first().and_then(|&first| explain::source_line(&plan.module, first));
+        let key = (seconds.to_bits(), launch(plan, at.step), source.map(|source| source.to_string()));
+        alike.entry(key).or_insert((0.0, at.step)).0 += time.runs.unwrap_or(1.0);
+    }
+    let mut rows: Vec<_> = (alike.into_iter())
+        .map(|((seconds, launch, _), (runs, step))| (f64::from_bits(seconds) * runs, runs, launch, step))
         .filter(|&(seconds, ..)| seconds > 0.0)
         .collect();
-    launches.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let total: f64 = launches.iter().map(|&(seconds, ..)| seconds).sum();
-    let mut table = Table::new(">><<<<");
-    for &(seconds, runs, step) in launches.iter().take(listed) {
-        let name = if runs > 1.0 { format!("{} × {runs}", step.name) } else { step.name.clone() };
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let total: f64 = rows.iter().map(|&(seconds, ..)| seconds).sum();
+    let mut table = Table::new(">>><<<<");
+    for (seconds, runs, launch, step) in rows.iter().take(listed) {
         let share = format!("{:.0}%", 100.0 * seconds / total);
+        let runs = if *runs > 1.0 { format!("{runs} runs") } else { String::new() };
         let Origin { line, scope } = Origin::of(plan, step);
-        table.row(&[&format!("{:>9}", Seconds(seconds)), &share, &launch(plan, step), &line, &name, &scope]);
+        table.row(&[&format!("{:>9}", Seconds(*seconds)), &share, &runs, launch, &line, &step.name, &scope]);
     }
-    (!launches.is_empty()).then(|| format!("The slowest kernels, by the model\n{table}"))
+    (!rows.is_empty()).then(|| format!("The slowest kernels, by the model, with like ones added up\n{table}"))
 }
 
 /// Every step in launch order.
@@ -130,7 +137,7 @@ pub(crate) fn steps(plan: &Plan) -> Table {
     let mut table = Table::new("><>><><<<");
     let wave = if flat.iter().any(|at| at.step.wave.is_some()) { "wave" } else { "" };
     table.row(&[&"step", &"name", &"stream", &wave, &"waits for", &"time", &"launch", &"source", &"scope"]);
-    let mut lists = std::collections::HashMap::<_, Vec<usize>>::new();
+    let mut lists = HashMap::<_, Vec<usize>>::new();
     for (position, at) in flat.iter().enumerate() {
         let (step, siblings) = (at.step, lists.entry((at.parent, at.body)).or_default());
         let waits = join(step.waits_for.iter().filter_map(|&earlier| siblings.get(earlier as usize)), ",");

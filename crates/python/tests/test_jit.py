@@ -192,7 +192,7 @@ def test_errors_have_the_command_s_messages():
     def calls_back(x):
         return jax.pure_callback(np.sin, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
 
-    with pytest.raises(gantry.Error, match=r"(?s)but not run.*test_jit\.py:\d+.*callback"):
+    with pytest.raises(gantry.Error, match=r"(?s)but not run.*callback.*test_jit\.py:\d+"):
         gantry.jit(calls_back, backend="cpu")(X)
     with pytest.raises(gantry.Error, match="choose from auto, gpu, cpu, reference"):
         gantry.jit(jnp.sin, backend="tpu")(X)

@@ -147,5 +147,5 @@ fn bytes(bytes: f64) -> String {
 }
 
 fn seconds(seconds: f64) -> String {
-    Seconds(seconds).to_string()
+    if seconds == 0.0 { "0 s".into() } else { Seconds(seconds).to_string() }
 }

@@ -49,6 +49,10 @@ impl Target {
         Ok(Some(device))
     }
 
+    pub fn is_left_to_choose(&self) -> bool {
+        self.backend == Backend::Auto && self.device.is_none() && self.threads.is_none()
+    }
+
     /// The named profile, or else that of the device that would run the plan.
     pub fn device(&self) -> Result<Device> {
         self.named_device()?.map_or_else(|| Ok(Runtime::new(self.backend)?.device().clone()), Ok)

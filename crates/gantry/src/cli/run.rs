@@ -172,7 +172,7 @@ fn compile(args: &Args, source: &Source) -> Result<Compiled> {
         let device = named.as_ref().unwrap_or(runtime.device()).clone();
         load(runtime, || progress::during("planning", || program.plan(&device, &options)))
     };
-    let may_change = args.target.backend == Backend::Auto && named.is_none() && runtime.backend() == Backend::Gpu;
+    let may_change = args.target.is_left_to_choose() && runtime.backend() == Backend::Gpu;
     let first_choice = devices::describe(&runtime, runtime.device());
     match plan_and_load(runtime) {
         Err(error) if may_change && error.kind() == ErrorKind::Unsupported => {

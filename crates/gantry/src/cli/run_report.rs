@@ -81,7 +81,15 @@ impl Report<'_> {
         table.row(&[&"run", &Seconds(median), &spread]);
         if plan.is_some() {
             let predicted = self.predicted_seconds().map_or("unknown".into(), |seconds| Seconds(seconds).to_string());
-            table.row(&[&"predicted", &predicted, &"modelled"]);
+            let basis = match device.0.rates.measured {
+                true => "modelled from measured rates".into(),
+                false if device.is_cpu() => "modelled".into(),
+                false if device == *runtime.device() => {
+                    "modelled from guessed rates; `gantry tune` measures them".into()
+                }
+                false => format!("modelled, for {}", device.name()),
+            };
+            table.row(&[&"predicted", &predicted, &basis]);
             table.row(&[&"launches", &self.dispatches, &"in one run"]);
             table.row(&[&"memory", &Bytes(executable.allocated_bytes()), &"held on the device"]);
         }

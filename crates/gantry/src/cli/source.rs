@@ -31,7 +31,12 @@ impl Source {
         match self {
             Self::Program(program) => {
                 let (device, options) = (target.device()?, planning.options());
-                progress::during("planning", || program.plan(&device, &options))
+                let plan = progress::during("planning", || program.plan(&device, &options))?;
+                if plan.0.policy == gantry_plan::Policy::AsWritten && target.is_left_to_choose() {
+                    let name = device.name();
+                    text::note(format!("times are for this machine's {name}; --device names the one XLA compiled for"));
+                }
+                Ok(plan)
             }
             Self::Saved(plan) => refuse_replanning(target, planning).map(|()| plan),
         }

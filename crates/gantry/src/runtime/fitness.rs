@@ -72,7 +72,7 @@ fn refusal(module: &Module, causes: Vec<(InstructionRef, &str)>) -> Error {
     }
     places.sort_by(|a, b| a.1.cmp(&b.1));
     let lines = places.iter().map(|(reason, places)| {
-        format!("\n  {}: {reason}", some_of(places.iter().map(|(line, name)| format!("line {line} ({name})"))))
+        format!("\n  {reason}\n    {}", some_of(places.iter().map(|(line, name)| format!("line {line} ({name})"))))
     });
     ErrorKind::Unsupported
         .error(format!("this program can be planned and viewed, but not run:{}", lines.collect::<String>()))

@@ -46,6 +46,26 @@ fn the_summary_leads_to_source_lines() {
 }
 
 #[test]
+fn a_peak_of_many_buffers_is_added_up_by_source_line() {
+    let desk = Desk::new();
+    let iota = |n| {
+        format!(
+            "s{n} = f32[{n},256] iota(), iota_dimension=0, metadata={{op_name=\"jit(f)/jit(main)/layer/iota[axis=0]\" \
+             source_file=\"/home/model.py\" source_line={}}}\n",
+            n % 2 + 7
+        )
+    };
+    let root = "ROOT all = (f32[1,256], f32[2,256], f32[3,256], f32[4,256]) tuple(s1, s2, s3, s4)";
+    desk.write("many.hlo", format!("ENTRY e {{\n{}{root}\n}}", [1, 2, 3, 4].map(iota).concat()));
+    desk.gantry("plan many.hlo --device h100 --top 2").prints(&[
+        " model.py:7  s4  layer/iota\n",
+        "3.00 KiB  in 2 more",
+        "6.00 KiB  in 2 buffers  model.py:7",
+        "4.00 KiB  in 2 buffers  model.py:8",
+    ]);
+}
+
+#[test]
 fn threads_bound_the_partitions() {
     let desk = desk_with("softmax.mlir");
     let most_pieces = |threads: u32| {

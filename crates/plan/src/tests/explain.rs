@@ -31,9 +31,9 @@ fn the_peak_names_what_is_live_and_what_keeps_it() {
     assert_eq!((peak.step_name.as_str(), peak.live_bytes), ("mixed", 384 << 10));
     assert_eq!(peak.buffers.iter().map(|live| live.name.as_str()).collect::<Vec<_>>(), ["gram", "skip", "mixed"]);
     assert!(matches!(&peak.buffers[1].kept_by, KeptBy::Use { step: 3, .. }));
-    let text = peak.to_string();
-    assert!(text.contains("256 KiB  gram f32[256,256]  jit(f)/mix/dot_general  model.py:7"), "{text}");
-    assert!(text.contains("kept for out (step 3)  jit(f)/head/dot_general  model.py:9"), "{text}");
+    let text = peak.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(text.contains("256 KiB f32[256,256] model.py:7 gram mix/dot_general"), "{text}");
+    assert!(text.contains("kept for step 3 model.py:9 out head/dot_general"), "{text}");
 }
 
 #[test]
