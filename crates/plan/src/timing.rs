@@ -55,14 +55,16 @@ pub fn simulate(activities: &[Activity<'_>], device: &Device) -> Vec<Timing> {
     for wave in activities.chunk_by(|a, b| a.wave == b.wave) {
         let start = previous.map_or(0.0, |step| timings[step].end);
         timings[first..first + wave.len()].fill(Timing { start, end: start, cause: previous });
-        previous = run(wave, first, wait_seconds(device), &mut timings);
+        previous = run(wave, first, device, &mut timings);
         first += wave.len();
     }
     timings
 }
 
 /// Times steps with no barrier among them, which begin at position `first`. Returns the one that ends last.
-fn run(activities: &[Activity<'_>], first: usize, latency: f64, timings: &mut [Timing]) -> Option<usize> {
+fn run(activities: &[Activity<'_>], first: usize, device: &Device, timings: &mut [Timing]) -> Option<usize> {
+    let latency = wait_seconds(device);
+    let share = |step: usize| if device.overlaps_steps() { activities[step].occupancy } else { 1.0 };
     let mut followers: Vec<Vec<(usize, f64)>> = vec![Vec::new(); activities.len()];
     let mut unmet = vec![0_usize; activities.len()];
     let mut last_on_stream: FxHashMap<u32, usize> = FxHashMap::default();
@@ -93,13 +95,13 @@ fn run(activities: &[Activity<'_>], first: usize, latency: f64, timings: &mut [T
             starting.pop();
             progress += (f64::from_bits(start) - now).max(0.0) / slowdown;
             now = now.max(f64::from_bits(start));
-            load += activities[step].occupancy;
+            load += share(step);
             running.push(Reverse(((progress + activities[step].seconds).to_bits(), step)));
             continue;
         }
         let (Some(end), Some(Reverse((done, step)))) = (next_end, running.pop()) else { return last };
         (now, progress) = (end.max(now), f64::from_bits(done));
-        load = if running.is_empty() { 0.0 } else { load - activities[step].occupancy };
+        load = if running.is_empty() { 0.0 } else { load - share(step) };
         timings[step].end = now;
         last = Some(first + step);
         for &(follower, delay) in &followers[step] {

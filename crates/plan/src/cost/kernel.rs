@@ -1,16 +1,20 @@
-//! The time of one of Gantry's own kernels: a roofline, lowered where the kernel cannot fill the device.
+//! The time of one of Gantry's own kernels: that of its work, longer where the kernel cannot fill the device.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::work::Work;
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Argument, Axes, Binary, Kernel, Memory, Node, Operation, Part, Stage, Unary};
+use crate::kernel::{Argument, Axes, Binary, Function, Kernel, Memory, Node, Operation, Part, Stage, Unary};
 use crate::program::Cost;
 
 /// Weights are in the device's operations, of which one instruction is worth two.
 pub(crate) const INSTRUCTION: f64 = 2.0;
 pub(crate) const DIVISION: f64 = 8.0;
 pub(crate) const TRANSCENDENTAL: f64 = 32.0;
+
+/// The share of an access that a load at a fixed distance from another costs, as in a stencil.
+const NEIGHBOUR: f64 = 0.25;
 
 /// A part's demands, without the launch.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,18 +67,23 @@ fn is_transcendental(node: &Node) -> bool {
 
 /// Loading what an earlier stage of the part stored costs no traffic.
 pub(crate) fn demand(part: &Part, argument: impl Fn(u32) -> Argument, device: &Device) -> Demand {
-    let (mut demand, mut operations) = (Demand::default(), 0.0);
+    let (mut demand, mut work) = (Demand::default(), Work::default());
     let mut touched: FxHashMap<u32, f64> = FxHashMap::default();
     for stage in &part.stages {
         let (extents, dependence) = (stage.extents(&part.rows), stage.dependence(part.rows.len()));
         let points = |axes: Axes| axes.iter().map(|axis| extents[axis] as f64).product::<f64>();
         let (all, parallel) =
             (points(Axes::below(extents.len())), points(Axes::below(extents.len() - stage.along.len())));
+        let mut streams = FxHashSet::default();
         for (scalar, &axes) in stage.nodes.iter().zip(&dependence) {
-            operations += weight(&scalar.node) * points(axes);
+            work.operations += weight(&scalar.node) * points(axes);
             match &scalar.node {
-                Node::Load { memory: Memory::Argument(number), .. } => {
-                    *touched.entry(*number).or_default() += points(axes)
+                Node::Load { memory, index, .. } => {
+                    let is_first = streams.insert((memory, &index.terms));
+                    work.accesses += points(axes) * if is_first { 1.0 } else { NEIGHBOUR };
+                    if let Memory::Argument(number) = memory {
+                        *touched.entry(*number).or_default() += points(axes);
+                    }
                 }
                 node if is_transcendental(node) => demand.transcendentals += points(axes),
                 Node::Unary(..) | Node::Binary(..) | Node::Compare(..) | Node::Select(..) => {
@@ -83,22 +92,21 @@ pub(crate) fn demand(part: &Part, argument: impl Fn(u32) -> Argument, device: &D
                 _ => {}
             }
         }
-        let (flops, own) = of_operation(stage, all, parallel);
-        demand.flops += flops;
-        operations += own;
+        demand.flops += of_operation(stage, all, parallel, &mut work);
         let stored = match &stage.operation {
             Operation::Scan(_) => all,
             Operation::Sort { keep, .. } => parallel * *keep as f64,
             _ => parallel,
         };
         for store in &stage.stores {
+            work.accesses += stored;
             if let Memory::Argument(number) = store.memory {
                 *touched.entry(number).or_default() += stored;
             }
         }
         if let Operation::Scatter { targets, .. } = &stage.operation {
-            demand.bytes +=
-                targets.iter().map(|&target| 2.0 * all * argument(target).element.bytes() as f64).sum::<f64>();
+            let reached = |target: Argument| all.min(target.elements as f64) * target.element.bytes() as f64;
+            demand.bytes += targets.iter().map(|&target| 2.0 * reached(argument(target))).sum::<f64>();
         }
     }
     // Whole numbers, so the order of the sum does not show in the plan.
@@ -106,35 +114,49 @@ pub(crate) fn demand(part: &Part, argument: impl Fn(u32) -> Argument, device: &D
         points.min(argument(number).elements as f64) * argument(number).element.bytes() as f64
     };
     demand.bytes += touched.into_iter().map(bytes).sum::<f64>();
-    demand.busy_seconds = (operations / device.rates.flops).max(demand.bytes / device.rates.bandwidth);
+    demand.busy_seconds = Work { bytes: demand.bytes, ..work }.seconds(device);
     demand.occupancy = occupancy(part, device);
     demand
 }
 
-/// The arithmetic that a user would count, and the weight of all that is done for it.
-fn of_operation(stage: &Stage, all: f64, parallel: f64) -> (f64, f64) {
-    let of_function = |nodes: &[crate::kernel::Scalar]| nodes.iter().map(|scalar| weight(&scalar.node)).sum::<f64>();
+/// Adds the work of a stage's operation, and returns the arithmetic that a user would count.
+fn of_operation(stage: &Stage, all: f64, parallel: f64, work: &mut Work) -> f64 {
+    let of_function = |function: &Function| function.nodes.iter().map(|scalar| weight(&scalar.node)).sum::<f64>();
     match &stage.operation {
-        Operation::Map => (0.0, 0.0),
+        Operation::Map => 0.0,
         Operation::Reduce(folds) => {
-            (all * folds.len() as f64, all * folds.iter().map(|fold| of_function(&fold.combiner.nodes)).sum::<f64>())
+            work.operations += all * folds.iter().map(|fold| of_function(&fold.combiner)).sum::<f64>();
+            all * folds.len() as f64
         }
-        Operation::Contract { .. } => (2.0 * all, 2.5 * all),
+        Operation::Contract { .. } => {
+            work.products += 2.0 * all;
+            2.0 * all
+        }
         Operation::Attention { .. } => {
-            let (keys, depth, features) = (
-                stage.along[0] as f64,
-                stage.along[1] as f64,
-                stage.across.last().map_or(1.0, |&extent| extent as f64),
-            );
-            let scores = parallel / features * keys;
-            (2.0 * scores * (depth + features), scores * (3.0 * (depth + features) + TRANSCENDENTAL))
+            let features = stage.across.last().map_or(1.0, |&extent| extent as f64);
+            let scores = parallel / features * stage.along[0] as f64;
+            let flops = 2.0 * scores * (stage.along[1] as f64 + features);
+            work.attention += flops;
+            work.operations += scores * TRANSCENDENTAL;
+            flops
         }
-        Operation::Scan(fold) => (all, 4.0 * all * (of_function(&fold.combiner.nodes) + INSTRUCTION)),
+        Operation::Scan(fold) => {
+            work.operations += 2.0 * all * of_function(&fold.combiner);
+            all
+        }
+        // Every element is compared once. Only those that are among the first so far are moved.
         Operation::Sort { comparator, keep, .. } => {
-            let comparisons = all * f64::from((*keep).max(2).ilog2());
-            (comparisons, comparisons * 4.0 * (of_function(&comparator.nodes) + 4.0 * INSTRUCTION))
+            let halvings = f64::from((stage.along[0] / (*keep).max(1)).max(1).ilog2());
+            let moves = parallel * *keep as f64 * f64::from((*keep).max(2).ilog2()) * (1.0 + 0.7 * halvings);
+            work.moves += moves;
+            work.operations += all * of_function(comparator);
+            all + moves
         }
-        Operation::Scatter { combiner, .. } => (all, all * (of_function(&combiner.nodes) + TRANSCENDENTAL)),
+        Operation::Scatter { combiner, targets, .. } => {
+            work.operations += all * (of_function(combiner) + TRANSCENDENTAL);
+            work.accesses += 2.0 * all * targets.len() as f64;
+            all
+        }
     }
 }
 

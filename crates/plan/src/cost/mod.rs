@@ -7,3 +7,4 @@ pub mod kernel;
 mod library;
 #[cfg(test)]
 mod tests;
+mod work;

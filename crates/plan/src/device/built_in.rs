@@ -68,7 +68,7 @@ impl Device {
             family: Family::Software,
             cores: threads,
             memory_bytes: None,
-            rates: Rates::assumed(80e9 * cores, 20e9 * cores.sqrt(), 2e-7),
+            rates: Rates::assumed(80e9 * cores, 20e9 * cores.sqrt(), 1e-6),
             limits: Limits {
                 binding_bytes: UNLIMITED_BYTES,
                 bindings: 64,
@@ -91,7 +91,7 @@ impl Device {
             family: Family::Software,
             cores,
             memory_bytes: None,
-            rates: Rates::assumed(10e9 * count, 2e9 * count, 30e-6),
+            rates: Rates::assumed(35e9 * count, 2e9 * count, 15e-6),
             limits: Limits {
                 bindings: 32,
                 alignment: 32,

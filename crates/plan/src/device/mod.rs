@@ -49,6 +49,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// Whether steps with no order between them can run together. A software driver takes one dispatch at a time.
+    pub fn overlaps_steps(&self) -> bool {
+        (self.kind, self.family) != (DeviceKind::Wgpu, Family::Software)
+    }
+
     /// What a product tile's modelled time is multiplied by, so that the one measured as fastest wins where it fits.
     pub fn tile_bias(&self, registers: [u32; 2], depth: u32) -> f64 {
         let sums = |[rows, columns]: [u32; 2]| u64::from(rows) * u64::from(columns);
