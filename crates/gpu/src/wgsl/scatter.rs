@@ -13,7 +13,7 @@ pub fn emit(emit: &mut Emitter<'_>, tiling: &ScatterTiling) {
     let (rows, length) = (stage.across.iter().product(), stage.along.iter().product());
     let scatter = Scatter { stage, targets, index, guard: *guard, updates, combiner, rows, length };
     match tiling {
-        ScatterTiling::Serial => scatter.serial(emit),
+        ScatterTiling::Serial { rows } => scatter.serial(emit, (*rows).into()),
         ScatterTiling::Atomic => scatter.atomic(emit),
         ScatterTiling::Turns => scatter.turns(emit),
     }
@@ -38,13 +38,16 @@ struct Update {
 }
 
 impl Scatter<'_> {
-    fn serial(&self, emit: &mut Emitter<'_>) {
-        let row = &emit.group * emit.threads + &emit.thread;
-        let inside = emit.code.is_below(&row, self.rows);
+    fn serial(&self, emit: &mut Emitter<'_>, each: u64) {
+        let invocation = &emit.group * emit.threads + &emit.thread;
+        let inside = emit.code.is_below(&invocation, self.rows / each);
         emit.when(&inside, |emit| {
+            let first = &emit.code.clamp(&invocation, self.rows / each) * each;
             let along = emit.code.open_loop("update", self.length);
-            let update = self.update(emit, &row, &along);
-            emit.when(&update.guard, |emit| self.apply(emit, &update));
+            let updates: Vec<_> = (0..each).map(|row| self.update(emit, &(first.clone() + row), &along)).collect();
+            for alike in updates.chunk_by(|a, b| a.guard == b.guard) {
+                emit.when(&alike[0].guard, |emit| self.apply(emit, alike));
+            }
             emit.code.close();
         });
     }
@@ -120,7 +123,7 @@ impl Scatter<'_> {
         });
         emit.barrier();
         emit.when(&Some(format!("{waits} && atomicLoad(&{claims}[{place}]) == {thread}")), |emit| {
-            self.apply(emit, &update);
+            self.apply(emit, std::slice::from_ref(&update));
             emit.code.line(format!("{waits} = false;"));
         });
         emit.when(&if_first, |emit| emit.code.line(format!("{unfinished}[0] = atomicLoad(&{losers}[0]);")));
@@ -145,16 +148,15 @@ impl Scatter<'_> {
         }
     }
 
-    /// Applies an update that meets no other.
-    fn apply(&self, emit: &mut Emitter<'_>, Update { index, values, .. }: &Update) {
+    /// Applies updates that meet no other.
+    fn apply(&self, emit: &mut Emitter<'_>, updates: &[Update]) {
         let memories = self.targets.iter().map(|&target| Memory::Argument(target));
-        let old: Vec<String> = memories.clone().map(|memory| emit.load(memory, index, true)).collect();
-        let new = emit.apply(self.combiner, &[&old[..], values].concat());
-        emit.store(
-            memories
-                .zip(new)
-                .map(|(memory, value)| Write { memory, index: index.clone(), value, guard: None })
-                .collect(),
-        );
+        let mut writes = Vec::new();
+        for Update { index, values, .. } in updates {
+            let old: Vec<String> = memories.clone().map(|memory| emit.load(memory, index, true)).collect();
+            let new = memories.clone().zip(emit.apply(self.combiner, &[&old[..], values].concat()));
+            writes.extend(new.map(|(memory, value)| Write { memory, index: index.clone(), value, guard: None }));
+        }
+        emit.store(writes);
     }
 }

@@ -185,6 +185,7 @@ fn scatters_combine_duplicates_in_order_and_drop_strays() {
         ("f32", "f32[] add(a, b)", 5, 3),
         ("f32", "f32[] add(a, b)", 4100, 1),
         ("s32", "s32[] add(a, b)", 300, 70),
+        ("u8", "u8[] add(a, b)", 40, 64),
         ("bf16", "bf16[] maximum(a, b)", 100, 3),
         ("s8", "s8[] subtract(b, a)", 300, 3),
         ("s64", "s64[] add(a, b)", 70, 1),

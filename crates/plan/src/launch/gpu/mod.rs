@@ -84,7 +84,7 @@ impl Tiling {
                 scan.teams.workgroups(stage, threads)
             }
             (Self::Scatter(scatter), [stage @ Stage { operation: Operation::Scatter { .. }, .. }]) if threads > 0 => {
-                Some(scatter.workgroups(stage, threads))
+                scatter.workgroups(stage, threads)
             }
             _ => None,
         }
