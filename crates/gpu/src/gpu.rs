@@ -127,9 +127,24 @@ impl Gpu {
     }
 
     pub(crate) async fn buffer(&self, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer, Error> {
-        self.within("bytes in one buffer", size, self.raw.limits().max_buffer_size)?;
+        let doing = format!("allocating {size} bytes");
+        if !self.adapter.is_hardware && !cfg!(target_family = "wasm") && !host_can_map(size) {
+            return Err(Error::OutOfMemory(doing));
+        }
+        self.check_array_size(size)?;
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-        self.catch(&format!("allocating {size} bytes"), || self.raw.create_buffer(&descriptor)).await
+        self.catch(&doing, || self.raw.create_buffer(&descriptor)).await
+    }
+
+    /// No plan helps here, since an array lies in one buffer.
+    pub(crate) fn check_array_size(&self, size: u64) -> Result<(), Error> {
+        let (adapter, allowed) = (&self.adapter.name, self.raw.limits().max_buffer_size);
+        if size <= allowed {
+            return Ok(());
+        }
+        Err(Error::Unsupported(format!(
+            "an array has {size} bytes, but {adapter} allows {allowed} in one buffer; use the CPU"
+        )))
     }
 
     pub(crate) fn within(&self, what: &str, needed: u64, allowed: u64) -> Result<(), Error> {
@@ -195,5 +210,29 @@ impl Gpu {
 
     fn silent(&self) -> Error {
         self.alive().err().unwrap_or_else(|| Error::Lost("it stopped answering".into()))
+    }
+}
+
+/// Lavapipe reports success when the system refuses it memory, and then crashes. So the system is asked first, also
+/// for room in which the driver can still compile.
+fn host_can_map(bytes: u64) -> bool {
+    let mut room = Vec::<u8>::new();
+    let wanted = usize::try_from(bytes.saturating_add(128 << 20));
+    bytes < 1 << 20 || wanted.is_ok_and(|wanted| std::hint::black_box(&mut room).try_reserve_exact(wanted).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::block_on;
+
+    #[test]
+    fn memory_that_is_not_there_is_an_error_that_leaves_the_device_usable() {
+        let gpu = block_on(Gpu::open()).unwrap();
+        match block_on(gpu.buffer(1 << 60, BufferUsages::STORAGE)).unwrap_err() {
+            Error::OutOfMemory(doing) => assert_eq!(doing, "allocating 1152921504606846976 bytes"),
+            error => assert!(gpu.adapter.is_hardware && error.to_string().contains("in one buffer"), "{error}"),
+        }
+        block_on(gpu.buffer(1 << 20, BufferUsages::STORAGE)).unwrap();
     }
 }

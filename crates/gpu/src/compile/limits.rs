@@ -19,6 +19,7 @@ pub fn adapted<'a>(gpu: &Gpu, plan: &'a Plan) -> Result<Cow<'a, Plan>, Error> {
     if let Some(refusal) = plan.refusals.first() {
         return Err(Error::Unsupported(refusal.reason.clone()));
     }
+    gpu.check_array_size(plan.buffers.iter().map(|buffer| padded(buffer.size)).max().unwrap_or(0))?;
     for allocation in &plan.allocations {
         gpu.within("bytes in one buffer", padded(allocation.size), gpu.raw.limits().max_buffer_size)?;
     }

@@ -136,12 +136,22 @@ impl Gpu {
             Error::Device { message, .. } => Error::Shader { step: source.step.clone(), message },
             other => other,
         };
-        let pipeline = self.catch("compiling a shader", || self.create_pipeline(&source.key)).await.map_err(failed)?;
+        let mut module = None;
+        let create = || self.create_pipeline(module.insert(self.create_module(&source.key.text)), &source.key);
+        let pipeline = match (self.catch("compiling a shader", create).await, module) {
+            (Err(Error::Device { message, .. }), Some(module)) => {
+                return Err(Error::Shader {
+                    step: source.step.clone(),
+                    message: first_error(&module).await.unwrap_or(message),
+                });
+            }
+            (outcome, _) => outcome?,
+        };
         self.warm_up(&pipeline, &source.key.read_only).await.map_err(failed)?;
         Ok(pipeline)
     }
 
-    fn create_pipeline(&self, key: &Key) -> Pipeline {
+    fn create_pipeline(&self, module: &wgpu::ShaderModule, key: &Key) -> Pipeline {
         let entry = |(&read_only, binding)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -159,7 +169,7 @@ impl Gpu {
         let raw = self.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: Some(&self.raw.create_pipeline_layout(&layouts)),
-            module: &self.create_module(&key.text),
+            module,
             entry_point: Some("main"),
             compilation_options: wgpu::PipelineCompilationOptions {
                 constants: &[],
@@ -209,6 +219,13 @@ impl Gpu {
         });
         submission.await.map(drop)
     }
+}
+
+/// The compiler's own words, which wgpu leaves out of its error.
+async fn first_error(module: &wgpu::ShaderModule) -> Option<String> {
+    let messages = module.get_compilation_info().await.messages;
+    let error = messages.into_iter().find(|message| message.message_type == wgpu::CompilationMessageType::Error)?;
+    Some(error.message.trim().into())
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@
 //! small kernel, the *gate*, empties them when the region is not to run. So the host can encode ahead of the device.
 
 use gantry_hlo::ElementType;
-use gantry_plan::Plan;
 use gantry_plan::launch::Launch;
 use gantry_plan::plan::{Action, BufferId, Repeat, Step};
 use gantry_plan::program::KernelId;
+use gantry_plan::{Plan, cost};
 use rustc_hash::FxHashMap;
 
 use super::pipelines::Key;
@@ -249,7 +249,8 @@ impl Builder<'_> {
             self.gpu.within(&format!("storage bindings for `{name}`"), bindings.len() as u64, allowed.into())?;
         }
         let pipeline = self.pipeline(Source::new(name, text, read_only));
-        self.push(number, step, pipeline, bindings, launch.workgroups);
+        let seconds = cost::kernel::cost(&self.plan.kernels[kernel], self.gpu.device()).seconds;
+        self.push(number, step, pipeline, bindings, launch.workgroups).seconds = seconds.unwrap_or(0.0);
         Ok(())
     }
 
@@ -276,7 +277,9 @@ impl Builder<'_> {
                 pipeline = self.pipeline(Source::new(&step.name, text.clone(), vec![apart, false]));
             }
             let workgroups = [size.div_ceil(4 * COPY_WORDS) as u32, 1, 1];
-            self.push(number, step, pipeline, bindings.into(), workgroups).is_transfer = is_transfer;
+            let seconds = 2.0 * size as f64 / self.gpu.device().rates.bandwidth;
+            let dispatch = self.push(number, step, pipeline, bindings.into(), workgroups);
+            (dispatch.is_transfer, dispatch.seconds) = (is_transfer, seconds);
         }
         Ok(())
     }
@@ -292,7 +295,7 @@ impl Builder<'_> {
         let pipeline =
             self.pipeline(Source::new(&step.name, include_str!("gate.wgsl").into(), vec![false, true, true]));
         let gate = self.push(number, step, pipeline, bindings, [1, 1, 1]);
-        (gate.is_gate, gate.wave, gate.seconds) = (true, None, 0.0);
+        (gate.is_gate, gate.wave) = (true, None);
         Ok(self.script.dispatches.len() - 1)
     }
 
@@ -311,8 +314,6 @@ impl Builder<'_> {
         bindings: Vec<(Slot, u64, u64)>,
         workgroups: [u32; 3],
     ) -> &mut Dispatch {
-        let (rates, cost) = (&self.gpu.device().rates, step.cost);
-        let work = cost.flops.unwrap_or(0.0) / rates.flops + cost.bytes.unwrap_or(0.0) / rates.bandwidth;
         self.script.dispatches.push(Dispatch {
             step: number,
             wave: step.wave,
@@ -322,7 +323,7 @@ impl Builder<'_> {
             workgroups,
             switch: None,
             is_transfer: false,
-            seconds: rates.launch_seconds + work,
+            seconds: 0.0,
         });
         self.script.dispatches.last_mut().expect("one was just added")
     }

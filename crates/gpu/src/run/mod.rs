@@ -16,8 +16,8 @@ use crate::{Error, Executable};
 use encode::Queued;
 use timer::Timer;
 
-/// A submission ends at about this much work, far below the two seconds that Windows allows one.
-const SUBMISSION_SECONDS: f64 = 0.1;
+/// A submission ends at about this much work. Windows allows one two seconds, and an adapter's speed is only a guess.
+const SUBMISSION_SECONDS: f64 = 0.03;
 /// The first submission is short, so that the device works while the host encodes the rest.
 const SUBMISSION_DISPATCHES: Range<usize> = 32..1024;
 const SUBMISSIONS_IN_FLIGHT: usize = 3;
