@@ -164,6 +164,26 @@ fn one_update_a_row_into_zeros_is_a_map() {
     check("cpu", entry, "map");
 }
 
+fn flops(program: &Program) -> f64 {
+    program.entry.tasks.iter().map(|task| task.cost.flops.unwrap()).sum()
+}
+
+#[test]
+fn a_transposed_convolution_multiplies_no_holes() {
+    let entry = "x = f32[1,32,32,16] parameter(0)  w = f32[2,2,16,16] parameter(1)
+        y = f32[1,64,64,16] convolution(x, w), window={size=2x2 pad=1_1x1_1 lhs_dilate=2x2}, dim_labels=b01f_01io->b01f";
+    let program = check("cpu", entry, "product; product; product; product");
+    assert_eq!(flops(&program), 2.0 * 64.0 * 64.0 * 16.0 * 16.0);
+}
+
+#[test]
+fn a_product_computes_only_the_rows_that_a_slice_keeps() {
+    let entry = "x = f32[32,64] parameter(0)  w = f32[64,64] parameter(1)
+        d = f32[32,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        t = f32[32,64] tanh(d)  r = f32[1,32,64] reshape(t)  last = f32[1,1,64] slice(r), slice={[0:1], [31:32], [0:64]}";
+    assert_eq!(flops(&check("cpu", entry, "product")), 2.0 * 64.0 * 64.0);
+}
+
 #[test]
 fn a_stencil_loop_alternates_between_two_arrays() {
     let step = "left = f32[1,262144] slice(u), slice={[0:1], [0:262144]}
