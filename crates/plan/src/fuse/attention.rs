@@ -3,13 +3,15 @@
 use gantry_hlo::{BinaryOp, Op, UnaryOp};
 
 use super::Fuser;
+use crate::device::Family;
 use crate::graph::{ArrayId, Attention, Graph, ItemId, Kind};
-use crate::kernel::Index;
+use crate::kernel::{Index, Operation, Stage};
 use crate::lower::{Emitter, Place};
 use crate::program::{Source, ValueId};
 
 /// A query and its running sums have to fit in registers.
 const MOST_FEATURES: u64 = 256;
+const MOST_KEYS_FOR_FEW: u64 = 512;
 const MOST_ITEMS: usize = 48;
 
 /// The arrays of `exp(scores - max) / sum`.
@@ -72,6 +74,7 @@ impl Fuser<'_> {
         if trial.is_some_and(|trial| {
             trial.stage.along[1].max(trial.stage.across[trial.stage.across.len() - 1]) <= MOST_FEATURES
                 && is_separable(&trial.stage)
+                && self.fills_device(&trial.stage)
         }) {
             graph.items[last].kind = Kind::Attention(Box::new(attention));
             let scores = graph.arrays[softmax.scores].item;
@@ -84,6 +87,14 @@ impl Fuser<'_> {
         }
         (graph.items[last].operands, graph.items[logit].kind) = (before, Kind::Heavy);
         None
+    }
+
+    /// A query's keys all go to one workgroup. With few queries and many keys, as in decoding, that idles a GPU.
+    fn fills_device(&self, attention: &Stage) -> bool {
+        let queries: u64 = attention.across.iter().rev().skip(1).product();
+        self.device.family != Family::Hardware
+            || attention.along[0] <= MOST_KEYS_FOR_FEW
+            || queries >= self.device.cores.into()
     }
 
     /// Checks by index arithmetic that the maximum and the sum each run over exactly the keys of their own row.
@@ -148,9 +159,9 @@ impl Fuser<'_> {
     }
 }
 
-/// Whether the nodes depend only on the axes that [`crate::kernel::Operation::Attention`] allows them.
-fn is_separable(stage: &crate::kernel::Stage) -> bool {
-    let crate::kernel::Operation::Attention { query, key, score, .. } = stage.operation else { return false };
+/// Whether the nodes depend only on the axes that [`Operation::Attention`] allows them.
+fn is_separable(stage: &Stage) -> bool {
+    let Operation::Attention { query, key, score, .. } = stage.operation else { return false };
     let dependence = stage.dependence(0);
     [query, key, score].iter().all(|node| !dependence[node.index()].contains(stage.across.len() - 1))
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::materialise::{Choice, Chooser, SHORT_AXIS, weight};
 use crate::Fusion;
-use crate::device::{DeviceKind, Family};
+
 use crate::graph::{ArrayId, Item, ItemId, Kind};
 use crate::lower::cumulative_dim;
 use crate::program::Unfused;
@@ -75,7 +75,7 @@ impl Chooser<'_, '_> {
             _ => return item.used().for_each(|operand| self.require(operand)),
         }
         let is_heavy = !matches!(item.kind, Kind::Light);
-        let points_per_hoist = if self.device.kind == DeviceKind::Cpu { 256.0 } else { 8.0 };
+
         let keeps_places = item.op.is_elementwise() || *item.op == Op::Reshape;
         for (position, &operand) in item.operands.iter().enumerate() {
             let is_loaded = match item.op {
@@ -95,7 +95,7 @@ impl Chooser<'_, '_> {
             for &(context, evaluations) in &contexts {
                 let context = if keeps_places { context } else { FxBuildHasher.hash_one((context, id, position)) };
                 let evaluations = evaluations * repeats;
-                let hoisted = (evaluations / points_per_hoist).max(evaluations.min(1.0));
+                let hoisted = (evaluations / self.prices.points_per_hoist).max(evaluations.min(1.0));
                 demand.add(context, if is_hoisted { hoisted } else { evaluations });
             }
         }
@@ -133,13 +133,7 @@ impl Chooser<'_, '_> {
     pub fn repeats(&self, item: &Item, position: usize, written: Choice) -> f64 {
         let (own, result) = (self.elements(item.operands[position]), self.elements(item.outputs[0]).max(1.0));
         let once = own / result;
-        // A product loads each operand again for every tile of the other.
-        let tile = match (self.device.kind, self.device.family) {
-            (DeviceKind::Cpu, _) => 256.0,
-            (_, Family::Hardware) => 64.0,
-            (_, Family::Software) => 8.0,
-        };
-        let tiled = |terms: f64| once * (result * terms / own.max(1.0) / tile).max(1.0);
+        let tiled = |terms: f64| once * (result * terms / own.max(1.0) / self.prices.product_tile).max(1.0);
         match (&item.kind, item.op) {
             (Kind::Attention(_), _) if position == 0 => once,
             (Kind::Attention(_), _) => once * (self.elements(item.operands[0]) / own.max(1.0)).max(1.0),

@@ -6,6 +6,7 @@
 use gantry_hlo::{BinaryOp, Op, UnaryOp};
 
 use super::demand::Demand;
+use super::prices::Prices;
 use crate::cost::kernel::{DIVISION, INSTRUCTION, TRANSCENDENTAL};
 use crate::graph::{ArrayId, Graph, Item, ItemId, Kind};
 use crate::program::Unfused;
@@ -56,6 +57,7 @@ struct Expression {
 pub struct Chooser<'a, 'm> {
     pub graph: &'a Graph<'m>,
     pub device: &'a Device,
+    pub prices: Prices,
     pub fusion: Fusion,
     pub demands: Vec<Demand>,
     /// `None` until the second pass decides.
@@ -65,8 +67,14 @@ pub struct Chooser<'a, 'm> {
 /// The choice for each array. It means something only for those of light items.
 pub fn choose(graph: &Graph, results: &[ArrayId], device: &Device, fusion: Fusion) -> Vec<Choice> {
     let count = graph.arrays.len();
-    let mut chooser =
-        Chooser { graph, device, fusion, demands: vec![Demand::default(); count], choices: vec![None; count] };
+    let mut chooser = Chooser {
+        graph,
+        device,
+        prices: Prices::of(device),
+        fusion,
+        demands: vec![Demand::default(); count],
+        choices: vec![None; count],
+    };
     results.iter().for_each(|&result| chooser.require(result));
     graph.item_ids().rev().for_each(|item| chooser.count(item));
     let (users, mut expressions) = (graph.users(), vec![Expression::default(); count]);
@@ -92,7 +100,7 @@ impl Chooser<'_, '_> {
     fn decide(&mut self, item: &Item, array: ArrayId, expressions: &[Expression], users: &[ItemId]) -> Expression {
         let (demand, elements) = (&self.demands[array.index()], self.elements(array));
         let loaded = Expression {
-            weight: INSTRUCTION,
+            weight: if elements > 1.0 { self.prices.access } else { INSTRUCTION },
             size: 1.0,
             depth: 0,
             bytes: self.graph.shape(array).bytes() as f64,
@@ -185,20 +193,23 @@ impl Chooser<'_, '_> {
     }
 
     fn inlining_pays(&self, array: ArrayId, own: &Expression, lives_long: bool) -> bool {
-        /// Fused arithmetic runs well below the rate of pure multiply-adds.
-        const EFFICIENCY: f64 = 0.25;
         let (demand, elements, rates) = (&self.demands[array.index()], self.elements(array), &self.device.rates);
         let is_long = own.size * demand.contexts.len() as f64 > LONGEST_EXPRESSION
             || (demand.in_product && own.size > LONGEST_PROLOGUE);
         if own.replaces || is_long {
             return false;
         }
-        let seconds = |operations: f64, bytes: f64| operations / (rates.flops * EFFICIENCY) + bytes / rates.bandwidth;
+        let seconds =
+            |operations: f64, bytes: f64| operations / self.prices.operations_a_second + bytes / rates.bandwidth;
         let passes: f64 = demand.contexts.iter().map(|(_, evaluations)| (evaluations / elements).min(1.0)).sum();
         let inlined = seconds(demand.evaluations() * own.weight, passes * own.bytes);
         let bytes = self.graph.shape(array).bytes() as f64 * if lives_long { 2.0 } else { 1.0 };
-        let stored =
-            seconds(elements * own.weight + demand.evaluations() * INSTRUCTION, own.bytes + (1.0 + passes) * bytes);
+        let stored = seconds(
+            elements * own.weight
+                + demand.evaluations() * self.prices.access
+                + elements * (self.prices.access - INSTRUCTION),
+            own.bytes + (1.0 + passes) * bytes,
+        );
         inlined <= stored + if own.joins { 0.0 } else { rates.launch_seconds }
     }
 }

@@ -21,6 +21,7 @@ mod long_rows;
 mod materialise;
 mod order;
 mod overlay;
+mod prices;
 mod rebuild;
 mod refusals;
 mod split;
