@@ -49,6 +49,10 @@ impl Library {
         self.used.iter().flat_map(|&name| [FUNCTIONS[name].as_str(), "\n\n"]).collect()
     }
 
+    pub fn uses(&self, name: &str) -> bool {
+        self.used.contains(name)
+    }
+
     fn include(&mut self, name: &str) -> bool {
         let Some((name, text)) = FUNCTIONS.get_key_value(name) else { return false };
         if self.used.insert(name) {

@@ -17,7 +17,8 @@ pub fn assemble(emit: Emitter, launch: &GpuLaunch, bodies: &[String]) -> Result<
         return Err(Error(format!("the kernel needs {bytes} bytes of workgroup memory, and the device has {allowed}")));
     }
 
-    let prelude = emit.scalars.finish().map_err(Error)?;
+    let any_array = emit.arrays.first().map(|array| array.pieces().swap_remove(0).0).unwrap_or_default();
+    let prelude = emit.scalars.finish(&any_array).map_err(Error)?;
     let mut source = prelude.enables;
     let mut bindings = Vec::new();
     for array in &emit.arrays {
@@ -35,11 +36,11 @@ pub fn assemble(emit: Emitter, launch: &GpuLaunch, bodies: &[String]) -> Result<
     for function in emit.arrays.iter().filter_map(|array| array.loader()).chain(emit.functions.into_values()) {
         _ = writeln!(source, "{function}");
     }
-    source += &entry_point(launch, bodies, emit.uses_subgroups);
+    source += &entry_point(launch, bodies, emit.uses_subgroups, &prelude.setup);
     Ok(Shader { source, bindings })
 }
 
-fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool) -> String {
+fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool, setup: &str) -> String {
     let [x, y, z] = launch.workgroups.map(u64::from);
     let group = match (y, z) {
         (1, 1) => "id.x".into(),
@@ -54,8 +55,9 @@ fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool) -> S
         ("@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32", "", "")
     };
     let threads = launch.workgroup_size[0];
-    let start =
-        format!("@compute @workgroup_size({threads})\nfn main({builtins}) {{\n    let group = {group};\n{thread}");
+    let start = format!(
+        "@compute @workgroup_size({threads})\nfn main({builtins}) {{\n    let group = {group};\n{thread}{setup}"
+    );
 
     if let ([part], [body]) = (launch.parts.as_slice(), bodies) {
         let count = part.workgroups;

@@ -24,6 +24,8 @@ pub struct Prelude {
     /// Directives, which go before everything else.
     pub enables: String,
     pub functions: String,
+    /// Statements with which the entry point begins.
+    pub setup: String,
 }
 
 impl Scalars {
@@ -32,12 +34,18 @@ impl Scalars {
     }
 
     /// The prelude, or the reason why the device cannot compute something that was spelled.
-    pub fn finish(self) -> Result<Prelude, String> {
+    ///
+    /// `array` names any of the shader's storage arrays.
+    pub fn finish(self, array: &str) -> Result<Prelude, String> {
         if self.uses_f64 && !(self.features.f64 && self.features.i64) {
             return Err("this device has no f64 arithmetic, and Gantry never narrows a type; use the CPU".into());
         }
         let enables = if self.uses_f64 { "enable wgpu_f64;\n" } else { "" };
-        self.refusal.map_or_else(|| Ok(Prelude { enables: enables.into(), functions: self.library.text() }), Err)
+        let setup =
+            self.library.uses("hidden_zero").then(|| format!("    run_time_zero = u32(arrayLength(&{array}) == 0);\n"));
+        let prelude =
+            Prelude { enables: enables.into(), functions: self.library.text(), setup: setup.unwrap_or_default() };
+        self.refusal.map_or(Ok(prelude), Err)
     }
 
     pub fn ty(&mut self, ty: Type) -> &'static str {

@@ -199,3 +199,9 @@ fn from_f16_bits_u32(half: u32) -> f32 {
     let subnormal = bitcast<u32>(f32(bitcast<i32>(bits)) * 0x1p-24);
     return bitcast<f32>(select(normal, subnormal, bits < 0x400u) | ((half & 0x8000u) << 16u));
 }
+
+// The entry point sets it to a zero that is only known at run time.
+var<private> run_time_zero: u32;
+fn hidden_zero() -> u32 {
+    return run_time_zero;
+}

@@ -2,9 +2,9 @@
 //
 // Shader compilers may assume that no value is NaN or infinite, so those are recognised by their bits.
 
-// As a function this is no constant expression, in which an infinity or a NaN would be an error.
+// A compiler that sees an infinity or a NaN may reject it, or conclude anything from it.
 fn from_bits_FLOAT(bits: UINT) -> FLOAT {
-    return bitcast<FLOAT>(bits);
+    return bitcast<FLOAT>(bits | UINT(hidden_zero()));
 }
 
 fn magnitude_bits_FLOAT(x: FLOAT) -> UINT {

@@ -195,6 +195,18 @@ fn a_known_operand_does_not_hide_nan_or_infinity() {
     });
 }
 
+/// Mesa takes the result of arithmetic on a visible infinity to be of no sign at all, and so drops an `abs` of it.
+#[test]
+fn arithmetic_on_a_constant_infinity_keeps_its_sign() {
+    check(GPU.device(), Type::F32, &[[2_f32.to_bits().into(), 0]], |scalars| {
+        let lowest = scalars.constant(Type::F32, f32::NEG_INFINITY.to_bits().into());
+        vec![
+            (format!("abs({lowest} - a)"), Type::F32, Box::new(|_, _| f32::INFINITY.to_bits().into())),
+            (format!("-abs({lowest} - a)"), Type::F32, Box::new(|_, _| f32::NEG_INFINITY.to_bits().into())),
+        ]
+    });
+}
+
 #[test]
 fn every_half_float_converts_exactly_and_ties_round_to_even() {
     // Around each f16 and each bf16, the values just at and beside the tie with the next.

@@ -42,13 +42,13 @@ fn evaluate(
         };
         body += &format!("let {name} = {expression};\nresults[{} + i] = {words};\n", number * operands.len());
     }
-    let prelude = scalars.finish().unwrap();
+    let prelude = scalars.finish("operands").unwrap();
     let text = format!(
         "{}{}@group(0) @binding(0) var<storage, read> operands: array<vec4<u32>>;
         @group(0) @binding(1) var<storage, read_write> results: array<vec2<u32>>;
         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3<u32>) {{
-        let i = min(id.x, arrayLength(&operands) - 1);\n{body}}}",
-        prelude.enables, prelude.functions
+        let i = min(id.x, arrayLength(&operands) - 1);\n{}{body}}}",
+        prelude.enables, prelude.functions, prelude.setup
     );
     let count = operands.len() as u64;
     let shape = ArrayShape::new(ElementType::U64, [expressions.len() as u64, count]);
@@ -97,5 +97,5 @@ fn pairs(values: &[u64]) -> Vec<[u64; 2]> {
 fn f64_is_refused_where_the_device_lacks_it() {
     let mut scalars = Scalars::new(&Device::webgpu());
     scalars.unary(Unary::Exp, Type::F64, Type::F64, "a");
-    assert!(scalars.finish().unwrap_err().contains("no f64"));
+    assert!(scalars.finish("").unwrap_err().contains("no f64"));
 }
