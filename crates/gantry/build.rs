@@ -31,11 +31,14 @@ fn main() -> io::Result<()> {
 }
 
 fn build_site(out: &Path) -> Option<PathBuf> {
-    for path in ["../../web", "../../index.html", "../../examples", "../hlo", "../plan", "../gpu"] {
+    for path in ["../../web", "../../index.html", "../../examples", "../hlo", "../plan", "../gpu", "../reference"] {
         println!("cargo::rerun-if-changed={path}");
     }
-    // In a folder of its own, since the outer Cargo holds the lock on its own.
-    source::build_site(&out.join("target"))
+    // The outer Cargo has locked only its own profile's folder, so a target folder that the user names can be shared.
+    let shared = env::var_os("CARGO_TARGET_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let site = out.join("site");
+    source::build_site(&shared.unwrap_or_else(|| out.join("target")), &site)
+        .map(|()| site)
         .inspect_err(|cause| println!("cargo::warning=the viewer is left out: {}", cause.replace('\n', "; ")))
         .ok()
 }

@@ -29,8 +29,10 @@ impl Site {
             return Ok(Self::Embedded);
         }
         crate::text::note("this build has no viewer in it, so it is built from source; the first time takes minutes");
-        source::build_site(&source::checkout().join("target"))
-            .map(Self::Folder)
+        let target = source::checkout().join("target");
+        let site = target.join("site");
+        source::build_site(&target, &site)
+            .map(|()| Self::Folder(site))
             .map_err(|cause| ErrorKind::Io.error(format!("the viewer is missing: {cause}")))
     }
 

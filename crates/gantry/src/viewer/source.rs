@@ -10,8 +10,8 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// Builds under `target_folder`, and returns the folder of the site, or what is in the way.
-pub fn build_site(target_folder: &Path) -> Result<PathBuf, String> {
+/// Compiles under `target_folder` and fills `site`, or says what is in the way.
+pub fn build_site(target_folder: &Path, site: &Path) -> Result<(), String> {
     let manifest = checkout().join("crates/site/Cargo.toml");
     if !manifest.exists() || !has_wasm_target() {
         return Err(format!(
@@ -19,10 +19,9 @@ pub fn build_site(target_folder: &Path) -> Result<PathBuf, String> {
              help: run `rustup target add {TARGET}`, then install Gantry again"
         ));
     }
-    let site = target_folder.join("site");
     let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .args(["run", "--manifest-path"])
-        .args([&manifest, Path::new("--"), &site])
+        .args([&manifest, Path::new("--"), site])
         .env("CARGO_TARGET_DIR", target_folder)
         // Flags that an outer Cargo has for the host would be wrong for wasm.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
@@ -32,7 +31,7 @@ pub fn build_site(target_folder: &Path) -> Result<PathBuf, String> {
         .stdout(std::io::stderr())
         .status()
         .map_err(|error| format!("cannot start Cargo: {error}"))?;
-    if status.success() { Ok(site) } else { Err("its build failed".into()) }
+    if status.success() { Ok(()) } else { Err("its build failed".into()) }
 }
 
 fn has_wasm_target() -> bool {
