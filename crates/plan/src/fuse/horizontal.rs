@@ -94,10 +94,10 @@ impl Fuser<'_> {
         a.stages().chain(b.stages()).all(|stage| is_tiled_freely(&stage.operation))
             && parts().count() <= MOST_PARTS
             && a.node_count() + b.node_count() <= MOST_NODES
-            && self.is_worth_joining(a, b)
             && local_bytes() <= self.device.limits.local_bytes / 2
             && distinct(updated.iter()).len() == updated.len()
             && self.can_bind(a.touched().chain(b.touched()))
+            && self.is_worth_joining(a, b)
     }
 
     /// Whether saving a launch makes up for a longer shader. A scalar's step lengthens none by much.

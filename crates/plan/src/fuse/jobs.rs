@@ -111,6 +111,9 @@ impl Jobs {
 
     /// Whether some other job may have to run after `first` and before `second`.
     pub fn has_detour(&self, first: usize, second: usize) -> bool {
+        if self.successors(first).all(|job| job == second) {
+            return false;
+        }
         let is_between = |job: &usize| self.levels[*job] > self.levels[first];
         let (mut pending, mut seen): (Vec<usize>, FxHashSet<usize>) =
             (self.predecessors(second).filter(is_between).collect(), FxHashSet::default());

@@ -20,6 +20,8 @@ const LONGEST_PROLOGUE: f64 = 32.0;
 const DEEPEST_EXPRESSION: u32 = 160;
 /// An array whose last use is this many items away, as in a backward pass, also raises the memory peak.
 const LONG_LIFE: usize = 100;
+/// A sum of more products than this is stored as it goes, so that they need not all be alive at once.
+const MOST_HELD: f64 = 4.0;
 /// A stage unrolls an axis this short, so that what its points share is computed once.
 pub const SHORT_AXIS: u64 = 4;
 
@@ -44,6 +46,8 @@ struct Expression {
     bytes: f64,
     /// Storing it replaces storing a heavy item's result, of which it is the only use.
     replaces: bool,
+    /// How many heavy items' results stay alive until it is computed, for it alone.
+    held: f64,
     /// Storing it would need no launch of its own, since it can join the kernel of something that it loads.
     joins: bool,
     /// It needs an attention's logits, which are never in memory.
@@ -109,7 +113,13 @@ impl Chooser<'_, '_> {
         let is_single = demand.is_single(elements);
         let share = |own: Expression| {
             let users = if is_single { users.len().max(1) as f64 } else { 1.0 };
-            Expression { weight: own.weight / users, size: own.size / users, bytes: own.bytes / users, ..own }
+            Expression {
+                weight: own.weight / users,
+                size: own.size / users,
+                bytes: own.bytes / users,
+                held: own.held / users,
+                ..own
+            }
         };
         match item.kind {
             Kind::Light => {}
@@ -121,7 +131,12 @@ impl Chooser<'_, '_> {
             Kind::Heavy | Kind::Attention(_) => {
                 let has_epilogue = !matches!(item.op, Op::Sort { .. } | Op::TopK { .. } | Op::Scatter { .. })
                     && self.fusion == Fusion::Full;
-                return share(Expression { replaces: has_epilogue && is_single, joins: has_epilogue, ..loaded });
+                return share(Expression {
+                    replaces: has_epilogue && is_single,
+                    held: f64::from(has_epilogue && is_single),
+                    joins: has_epilogue,
+                    ..loaded
+                });
             }
             _ => return share(loaded),
         }
@@ -137,6 +152,9 @@ impl Chooser<'_, '_> {
         let choice = match self.choices[array.index()] {
             _ if own.pinned => Choice::Inline,
             Some(Choice::Inline) if is_long && *item.op != Op::Reshape => Choice::Stored(Some(Unfused::Size)),
+            Some(Choice::Inline) if own.held > MOST_HELD && item.op.is_elementwise() => {
+                Choice::Stored(Some(Unfused::Size))
+            }
             Some(choice) => choice,
             None if demand.in_memory => Choice::Stored(None),
             None if is_long => Choice::Stored(Some(Unfused::Size)),
@@ -151,7 +169,11 @@ impl Chooser<'_, '_> {
         };
         self.choices[array.index()] = Some(choice);
         match choice {
-            Choice::Inline => share(Expression { replaces: own.replaces && is_single, ..own }),
+            Choice::Inline => share(Expression {
+                replaces: own.replaces && is_single,
+                held: if is_single { own.held } else { 0.0 },
+                ..own
+            }),
             _ => share(Expression { joins: matches!(choice, Choice::Stored(_)) && is_full, ..loaded }),
         }
     }
@@ -185,6 +207,7 @@ impl Chooser<'_, '_> {
             total.replaces |= inner.replaces && (is_pointwise || matches!(item.op, Op::Concatenate { .. }));
             total.joins |= inner.joins && (is_pointwise || (matches!(item.op, Op::Broadcast { .. }) && is_row_total));
             total.pinned |= inner.pinned;
+            total.held += if is_pointwise { inner.held } else { 0.0 };
             total.constant &= inner.constant;
             total.seams =
                 total.seams.or(inner.seams.filter(|_| inner.replaces && is_pointwise && item.op.is_elementwise()));

@@ -18,11 +18,8 @@ pub fn overlays(kernel: &Kernel) -> Vec<(usize, usize)> {
             for store in &stage.stores {
                 let Memory::Argument(write) = store.memory else { continue };
                 let target = kernel.arguments[write as usize];
-                // Narrower elements share words, and so cannot be replaced one by one.
-                if target.access != Access::Write
-                    || target.element.bytes() < 4
-                    || stored_points(part, stage) != Some(target.elements)
-                {
+
+                if target.access != Access::Write || stored_points(part, stage) != Some(target.elements) {
                     continue;
                 }
                 for &memory in &loaded {

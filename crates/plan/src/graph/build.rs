@@ -1,20 +1,33 @@
 //! From a simplified computation to its graph.
 
-use gantry_hlo::{ArrayShape, ComputationId, Instruction, InstructionRef, Module, Op, Shape};
+use gantry_hlo::{
+    ArrayShape, Computation, ComputationId, Instruction, InstructionId, InstructionRef, Module, Op, Shape,
+};
+
+use rustc_hash::FxHashMap;
 
 use super::{Array, ArrayId, Graph, Item, ItemId, Kind, Loop, State, classify};
-use crate::simplify::trips_of;
+use crate::simplify::{state_position, trips_of};
 
 /// The graph of the entry computation, with what it does not need marked dead.
 pub fn build(module: &Module) -> Graph<'_> {
-    let mut graph = of_computation(module, module.entry);
+    let mut graph = of_computation(module, module.entry, &[]);
     graph.remove_dead(graph.results.clone());
     graph
 }
 
-fn of_computation(module: &Module, id: ComputationId) -> Graph<'_> {
+/// A transpose or broadcast that a loop applies to one array of its state itself, so that only the source is in memory.
+#[derive(Clone, Copy)]
+struct View<'m> {
+    leaf: usize,
+    at: InstructionRef,
+    op: &'m Op,
+    source: &'m ArrayShape,
+}
+
+fn of_computation<'m>(module: &'m Module, id: ComputationId, views: &[View<'m>]) -> Graph<'m> {
     let computation = &module.computations[id];
-    let mut graph = Graph::default();
+    let (mut graph, mut parameters) = (Graph::default(), FxHashMap::default());
     let mut leaves: Vec<Vec<ArrayId>> = Vec::with_capacity(computation.instructions.len());
     for (position, instruction) in computation.iter() {
         let at = InstructionRef { computation: id, instruction: position };
@@ -37,17 +50,25 @@ fn of_computation(module: &Module, id: ComputationId) -> Graph<'_> {
                     .flat_map(|(leaf, shape)| graph.add(at, &instruction.op, Vec::new(), vec![shape], kind(leaf)))
                     .collect()
             }
+            Op::Parameter(_) => {
+                let mut own = graph.add_plain(module, at, instruction, Vec::new());
+                parameters.insert(position, own.clone());
+                for &View { leaf, at, op, source } in views {
+                    let shape = std::mem::replace(&mut graph.arrays[own[leaf]].shape, source);
+                    own[leaf] = graph.add(at, op, vec![own[leaf]], vec![shape], Kind::Light)[0];
+                }
+                own
+            }
             Op::While { condition, body } => graph.add_loop(module, at, operands(), *condition, *body),
             Op::Conditional { branches } => {
-                let kind = Kind::Branch(branches.iter().map(|&branch| of_computation(module, branch)).collect());
+                let kind = Kind::Branch(branches.iter().map(|&branch| of_computation(module, branch, &[])).collect());
                 graph.add(at, &instruction.op, operands(), instruction.shape.leaves(), kind)
             }
             _ => graph.add_plain(module, at, instruction, operands()),
         };
         leaves.push(own);
     }
-    graph.parameters =
-        computation.parameters.iter().flat_map(|parameter| &leaves[parameter.index()]).copied().collect();
+    graph.parameters = computation.parameters.iter().flat_map(|parameter| &parameters[parameter]).copied().collect();
     graph.results = leaves.swap_remove(computation.root.index());
     graph
 }
@@ -112,20 +133,50 @@ impl<'m> Graph<'m> {
     ) -> Vec<ArrayId> {
         let (instruction, outer) = (&module[at], &module.computations[at.computation]);
         let trip_count = trips_of(module, outer, instruction);
-        let (condition, body) = (of_computation(module, condition), of_computation(module, body));
+        let views = self.invariant_views(&module.computations[body], &initial);
+        let (condition, body) = (of_computation(module, condition, &views), of_computation(module, body, &views));
         let is_fixed = |(&parameter, &result): (&ArrayId, &ArrayId)| {
             body.unreshaped(result) == parameter || body.shape(result).bytes() == 0
         };
-        let state: Vec<State> = body
+        let mut state: Vec<State> = body
             .parameters
             .iter()
             .zip(&body.results)
             .map(|pair| if is_fixed(pair) { State::Invariant } else { State::Carried })
             .collect();
+        let mut operands = initial.clone();
+        for &View { leaf, .. } in &views {
+            (state[leaf], operands[leaf]) = (State::Invariant, self.maker(initial[leaf]).operands[0]);
+        }
         let kind = Kind::Loop(Box::new(Loop { condition, body, trip_count, state: state.clone() }));
-        let outputs = self.add(at, &instruction.op, initial.clone(), instruction.shape.leaves(), kind);
+        let outputs = self.add(at, &instruction.op, operands, instruction.shape.leaves(), kind);
         (0..state.len())
             .map(|leaf| if state[leaf] == State::Invariant { initial[leaf] } else { outputs[leaf] })
             .collect()
+    }
+
+    /// A transpose that changes the minor dimension stays outside, since every trip would then load with a stride.
+    fn invariant_views(&self, body: &Computation, initial: &[ArrayId]) -> Vec<View<'m>> {
+        let next = &body[body.root];
+        let view = |(leaf, (&array, &next)): (usize, (&ArrayId, &InstructionId))| {
+            let maker = self.maker(array);
+            let is_cheap = match maker.op {
+                Op::Transpose { permutation } => permutation.last().is_some_and(|minor| minor + 1 == permutation.len()),
+                op => matches!(op, Op::Broadcast { .. }),
+            };
+            (is_cheap && maker.is_view() && state_position(body, next) == Some(leaf)).then(|| View {
+                leaf,
+                at: maker.at,
+                op: maker.op,
+                source: self.shape(maker.operands[0]),
+            })
+        };
+        let is_flat = |shapes: &[Shape]| shapes.iter().all(|shape| shape.as_array().is_some());
+        match (&next.op, &next.shape) {
+            (Op::Tuple, Shape::Tuple(shapes)) if is_flat(shapes) => {
+                initial.iter().zip(&next.operands).enumerate().filter_map(view).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }

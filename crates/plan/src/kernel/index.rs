@@ -1,6 +1,7 @@
 use std::ops::{BitAnd, BitOr};
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use super::NodeId;
 
@@ -68,16 +69,16 @@ pub enum Term {
 pub struct Index {
     pub offset: i64,
     /// Sorted by term, each once, no stride 0.
-    pub terms: Vec<(Term, i64)>,
+    pub terms: SmallVec<[(Term, i64); 3]>,
 }
 
 impl Index {
     pub fn constant(offset: i64) -> Self {
-        Self { offset, terms: Vec::new() }
+        Self { offset, terms: SmallVec::new() }
     }
 
     pub fn term(term: Term) -> Self {
-        Self { offset: 0, terms: vec![(term, 1)] }
+        Self { offset: 0, terms: smallvec![(term, 1)] }
     }
 
     pub fn axis(axis: usize) -> Self {

@@ -62,7 +62,8 @@ pub fn trips_of(module: &Module, outer: &Computation, repeat: &Instruction) -> O
     trip_count(&module.computations[condition], &module.computations[body], start)
 }
 
-fn state_position(computation: &Computation, id: InstructionId) -> Option<usize> {
+/// Which element of a loop's state an instruction of its body or condition is.
+pub fn state_position(computation: &Computation, id: InstructionId) -> Option<usize> {
     match (&computation[id].op, computation[id].operands.as_slice()) {
         (Op::GetTupleElement(position), &[tuple]) if computation[tuple].op == Op::Parameter(0) => Some(*position),
         _ => None,

@@ -11,7 +11,7 @@ mod unroll;
 
 use gantry_hlo::Module;
 
-pub(crate) use counted::trips_of;
+pub(crate) use counted::{state_position, trips_of};
 use inline::Rules;
 pub(crate) use prune::has_effect;
 
