@@ -76,11 +76,18 @@ impl Executable {
         let schedule = Schedule::new(plan, set)?;
         let code = Arc::new(Mapping::new(&schedule.needs.library)?);
         let port = |port: &Port| (port.clone(), plan.buffers[port.buffer].allocation.index());
-        let thread =
-            |_| Ok(Thread { worker: Worker::new(&schedule.needs, code.clone())?, dispatches: 0, events: Vec::new() });
+        let thread = || {
+            Worker::new(&schedule.needs, code.clone()).map(|worker| Thread {
+                worker,
+                dispatches: 0,
+                events: Vec::new(),
+            })
+        };
+        let team = Team::new(thread()?, (1..schedule.threads).map(|_| thread()).collect::<Result<_, _>>()?);
         let buffer = |at| (plan.buffers[at as usize].shape.clone(), place(plan, BufferId(at)));
         Ok(Self {
-            team: Team::new(schedule.threads, thread)?,
+            team: team
+                .map_err(|error| Error::Threads { threads: schedule.threads as u32, cause: error.to_string() })?,
             buffers: (0..plan.buffers.len() as u32).map(buffer).collect(),
             names: plan.flat_steps().iter().map(|flat| flat.step.name.clone()).collect(),
             schedule,

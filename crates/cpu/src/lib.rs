@@ -36,7 +36,9 @@ pub use simd::VectorSet;
 pub fn device(threads: Option<u32>) -> Device {
     let available = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
     let mut device = Device::cpu(threads.unwrap_or_else(available).max(1));
-    device.occupancy.warp = VectorSet::widest().lanes() as u32;
+    let lanes = VectorSet::widest().lanes() as u32;
+    device.rates.flops *= f64::from(lanes) / f64::from(device.occupancy.warp);
+    device.occupancy.warp = lanes;
     device
 }
 

@@ -68,6 +68,7 @@ impl Span {
     }
 }
 
+#[repr(align(128))]
 pub(crate) struct Memory<'a> {
     allocations: Vec<Span>,
     borrow: PhantomData<&'a mut [Literal]>,

@@ -21,6 +21,8 @@ pub(crate) struct Thread {
     pub events: Vec<(usize, Duration, Duration)>,
 }
 
+/// Every thread reads it, so it shares no cache line with the rest of the stack.
+#[repr(align(128))]
 pub(crate) struct Run<'a> {
     pub schedule: &'a Schedule,
     pub memory: &'a Memory<'a>,
@@ -43,7 +45,7 @@ impl Run<'_> {
                 }
             }
             if !wave.shared.is_empty() {
-                team.share_out(wave.shared.len(), &|at, thread| {
+                team.share_out(wave.shared.len(), move |at, thread| {
                     let (step, piece) = wave.shared[at];
                     self.piece(&list.steps[step], piece, thread);
                 });

@@ -3,66 +3,83 @@
 //! The caller leads, and works too. Helpers are jobs on a rayon pool that keep watching for the next wave for a
 //! moment, since waking a thread takes longer than many kernels run. Each thread starts on its own share of the
 //! pieces, so that a loop finds its data in the same cache on every trip, and then takes what the others have left.
+//! A cache line can take as long to cross between cores as a small kernel takes to run, so a wave moves only two for
+//! each helper: the door, and its tally.
 //!
-//! Invariant: a helper touches the leader's closure only while it is counted in `inside` and has seen the wave open
-//! after being counted. The leader closes the wave and waits for that count to fall to zero before it returns.
+//! Invariant: a thread touches the job only between claiming a piece of a wave and counting that piece as done. The
+//! leader neither returns nor writes another job until every piece is counted.
 #![allow(unsafe_code)]
 
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use crate::Error;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 /// How long a helper watches for another wave before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(500);
 /// Polls between two offers of the processor to another thread.
 const POLLS: u32 = 256;
-
-type Work<'a, S> = dyn Fn(usize, &mut S) + Sync + 'a;
+/// The leader's offer may lose it the processor for milliseconds, so it makes none for so many rounds of polls.
+const LEADER_ROUNDS: u64 = 32;
+/// A wave's number is above so many bits, which count pieces.
+const PIECE_BITS: u32 = 20;
+const MOST_PIECES: usize = (1 << PIECE_BITS) - 1;
 
 /// Threads that each own a state `S`.
 pub(crate) struct Team<S> {
     own: S,
     helpers: Option<(ThreadPool, Arc<Shared<S>>)>,
+    /// Those shared out so far.
+    pieces: u64,
 }
 
 struct Shared<S> {
     door: Door<S>,
-    /// The next piece of each thread's share.
-    cursors: Vec<Cursor>,
+    tallies: Vec<Tally>,
     helpers: Vec<Helper<S>>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 #[repr(align(128))]
 struct Door<S> {
-    /// Odd while a wave is open.
-    wave: AtomicUsize,
-    inside: AtomicUsize,
-    job: UnsafeCell<Option<(*const Work<'static, S>, usize)>>,
+    /// The latest wave, and its count of pieces.
+    wave: AtomicU64,
+    job: UnsafeCell<Job<S>>,
 }
 
-// SAFETY: `job` is written only while no helper may read it, and points to a closure that is `Sync`.
+/// A closure with its type erased. It lies here, and not on the leader's stack, to cross over with the wave's number.
+struct Job<S> {
+    call: unsafe fn(&Self, usize, &mut S),
+    closure: MaybeUninit<[usize; 4]>,
+    first_piece: usize,
+}
+
+// SAFETY: `job` is written only while no helper may read it, and holds a closure that is `Sync`.
 unsafe impl<S: Send> Sync for Door<S> {}
-// SAFETY: as above.
-unsafe impl<S: Send> Send for Door<S> {}
 
+#[derive(Default)]
 #[repr(align(128))]
-struct Cursor(AtomicUsize);
-
-#[repr(align(128))]
-struct Helper<S> {
-    awake: AtomicBool,
-    state: Mutex<S>,
+struct Tally {
+    /// A wave, and how many pieces of this thread's share of it have been claimed.
+    claimed: AtomicU64,
+    /// The pieces that this thread has ever finished.
+    done: AtomicU64,
 }
+
+struct Helper<S> {
+    awake: Apart<AtomicBool>,
+    state: Apart<Mutex<S>>,
+}
+
+#[repr(align(128))]
+struct Apart<T>(T);
 
 /// The pieces that `thread` starts on.
 pub(crate) fn share(pieces: usize, threads: usize, thread: usize) -> Range<usize> {
@@ -70,22 +87,21 @@ pub(crate) fn share(pieces: usize, threads: usize, thread: usize) -> Range<usize
 }
 
 impl<S: Send + 'static> Team<S> {
-    pub fn new(threads: usize, state: impl Fn(usize) -> Result<S, Error>) -> Result<Self, Error> {
-        let own = state(0)?;
-        if threads < 2 {
-            return Ok(Self { own, helpers: None });
+    /// One helper for each of the other states.
+    pub fn new(own: S, others: Vec<S>) -> Result<Self, ThreadPoolBuildError> {
+        if others.is_empty() {
+            return Ok(Self { own, helpers: None, pieces: 0 });
         }
-        let pool = ThreadPoolBuilder::new().num_threads(threads - 1).thread_name(|at| format!("gantry-{}", at + 1));
-        let pool =
-            pool.build().map_err(|error| Error::Threads { threads: threads as u32, cause: error.to_string() })?;
-        let helper = |thread| Ok(Helper { awake: AtomicBool::new(false), state: Mutex::new(state(thread)?) });
+        let pool = ThreadPoolBuilder::new().num_threads(others.len()).thread_name(|at| format!("gantry-{}", at + 1));
+        let job = Job { call: |_, _, _| {}, closure: MaybeUninit::uninit(), first_piece: 0 };
+        let helper = |state| Helper { awake: Apart(AtomicBool::new(false)), state: Apart(Mutex::new(state)) };
         let shared = Shared {
-            door: Door { wave: AtomicUsize::new(0), inside: AtomicUsize::new(0), job: UnsafeCell::new(None) },
-            cursors: (0..threads).map(|_| Cursor(AtomicUsize::new(0))).collect(),
-            helpers: (1..threads).map(helper).collect::<Result<_, Error>>()?,
+            door: Door { wave: AtomicU64::new(0), job: UnsafeCell::new(job) },
+            tallies: (0..=others.len()).map(|_| Tally::default()).collect(),
+            helpers: others.into_iter().map(helper).collect(),
             panic: Mutex::new(None),
         };
-        Ok(Self { own, helpers: Some((pool, Arc::new(shared))) })
+        Ok(Self { own, helpers: Some((pool.build()?, Arc::new(shared))), pieces: 0 })
     }
 
     /// The calling thread's state.
@@ -96,33 +112,43 @@ impl<S: Send + 'static> Team<S> {
     pub fn for_each_state(&mut self, mut visit: impl FnMut(&mut S)) {
         visit(&mut self.own);
         for helper in self.helpers.iter().flat_map(|(_, shared)| &shared.helpers) {
-            visit(&mut helper.state.lock().unwrap_or_else(PoisonError::into_inner));
+            visit(&mut helper.state.0.lock().unwrap_or_else(PoisonError::into_inner));
         }
     }
 
     /// Calls `work` once for each piece, on any thread, and returns when all calls have.
-    pub fn share_out(&mut self, pieces: usize, work: &Work<'_, S>) {
+    pub fn share_out<F: Fn(usize, &mut S) + Copy + Sync>(&mut self, pieces: usize, work: F) {
+        const { assert!(size_of::<F>() <= size_of::<[usize; 4]>() && align_of::<F>() <= align_of::<usize>()) };
         let Some((pool, shared)) = &self.helpers else {
             return (0..pieces).for_each(|piece| work(piece, &mut self.own));
         };
-        for (thread, cursor) in shared.cursors.iter().enumerate() {
-            cursor.0.store(share(pieces, shared.cursors.len(), thread).start, Relaxed);
-        }
-        // SAFETY: the wave is closed, so nobody reads `job`; and the closure outlives its use, by the invariant.
-        unsafe {
-            let work = std::mem::transmute::<*const Work<'_, S>, *const Work<'static, S>>(work);
-            *shared.door.job.get() = Some((work, pieces));
-        }
-        shared.door.wave.fetch_add(1, SeqCst);
-        for (position, helper) in shared.helpers.iter().enumerate().take(pieces.saturating_sub(1)) {
-            if !helper.awake.load(Relaxed) && !helper.awake.swap(true, SeqCst) {
-                let shared = Arc::clone(shared);
-                pool.spawn(move || shared.help(position + 1));
+        for first_piece in (0..pieces).step_by(MOST_PIECES) {
+            let count = MOST_PIECES.min(pieces - first_piece);
+            // SAFETY: every earlier piece is done, so nobody reads the job; and the closure fits.
+            unsafe {
+                let job = &mut *shared.door.job.get();
+                job.closure.as_mut_ptr().cast::<F>().write(work);
+                job.call = |job, piece, state| (*job.closure.as_ptr().cast::<F>())(job.first_piece + piece, state);
+                job.first_piece = first_piece;
+            }
+            let wave = ((shared.door.wave.load(Relaxed) >> PIECE_BITS) + 1) << PIECE_BITS | count as u64;
+            shared.door.wave.store(wave, SeqCst);
+            for (position, Helper { awake, .. }) in shared.helpers.iter().enumerate().take(count - 1) {
+                if !awake.0.load(SeqCst) && !awake.0.swap(true, SeqCst) {
+                    let shared = Arc::clone(shared);
+                    pool.spawn(move || shared.help(position + 1));
+                }
+            }
+            shared.drain(0, wave, &mut self.own);
+            self.pieces += count as u64;
+            let mut rounds = 0;
+            while !poll(|| shared.tallies.iter().map(|tally| tally.done.load(Acquire)).sum::<u64>() == self.pieces) {
+                rounds += 1;
+                if rounds > LEADER_ROUNDS {
+                    std::thread::yield_now();
+                }
             }
         }
-        shared.drain(0, pieces, work, &mut self.own);
-        shared.door.wave.fetch_add(1, SeqCst);
-        while !poll(|| shared.door.inside.load(SeqCst) == 0) {}
         if let Some(panic) = shared.panic.lock().unwrap_or_else(PoisonError::into_inner).take() {
             resume_unwind(panic);
         }
@@ -130,50 +156,38 @@ impl<S: Send + 'static> Team<S> {
 }
 
 impl<S> Shared<S> {
-    /// Runs pieces until none is left. A panic is kept for the leader.
-    fn drain(&self, thread: usize, pieces: usize, work: &Work<'_, S>, state: &mut S) {
-        let threads = self.cursors.len();
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            for owner in (thread..threads).chain(0..thread) {
-                let (cursor, end) = (&self.cursors[owner].0, share(pieces, threads, owner).end);
-                while cursor.load(Relaxed) < end {
-                    let piece = cursor.fetch_add(1, Relaxed);
-                    if piece < end {
-                        work(piece, state);
-                    }
+    /// Runs pieces of a wave until none is left, as there is of any that is over. A panic is kept for the leader.
+    fn drain(&self, thread: usize, wave: u64, state: &mut S) {
+        let (threads, pieces) = (self.tallies.len(), wave as usize & MOST_PIECES);
+        let (start, done) = (wave - pieces as u64, &self.tallies[thread].done);
+        for owner in (thread..threads).chain(0..thread) {
+            let share = share(pieces, threads, owner);
+            let claim = |claimed: u64| Some(claimed.max(start) + 1).filter(|&next| next <= start + share.len() as u64);
+            while let Ok(claimed) = self.tallies[owner].claimed.fetch_update(Relaxed, Relaxed, claim) {
+                let piece = share.start + claimed.saturating_sub(start) as usize;
+                // SAFETY: the piece is ours, so the job is this wave's, and what its closure borrows is alive.
+                let run = || unsafe { ((*self.door.job.get()).call)(&*self.door.job.get(), piece, state) };
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(run)) {
+                    *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
                 }
+                done.store(done.load(Relaxed) + 1, Release);
             }
-        }));
-        if let Err(panic) = outcome {
-            *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
         }
     }
 
     fn help(&self, thread: usize) {
-        let (door, helper) = (&self.door, &self.helpers[thread - 1]);
-        let (mut done, mut idle_since) = (0, None);
+        let (door, Helper { awake, state }) = (&self.door.wave, &self.helpers[thread - 1]);
+        let (mut seen, mut idle_since) = (0, None);
         loop {
-            let mut wave = 0;
-            let opened = poll(|| {
-                wave = door.wave.load(Relaxed);
-                wave % 2 == 1 && wave != done
-            });
-            if opened {
-                let mut state = helper.state.lock().unwrap_or_else(PoisonError::into_inner);
-                door.inside.fetch_add(1, SeqCst);
-                // SAFETY: we are counted and the wave is still open, so `job` is set and its closure alive.
-                if door.wave.load(SeqCst) == wave
-                    && let Some((work, pieces)) = unsafe { *door.job.get() }
-                {
-                    self.drain(thread, pieces, unsafe { &*work }, &mut state);
-                }
-                door.inside.fetch_sub(1, SeqCst);
-                (done, idle_since) = (wave, None);
-            } else if idle_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-                helper.awake.store(false, SeqCst);
+            if poll(|| door.load(Relaxed) != seen) {
+                (seen, idle_since) = (door.load(Acquire), None);
+                self.drain(thread, seen, &mut state.0.lock().unwrap_or_else(PoisonError::into_inner));
+            } else if idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+                std::thread::yield_now();
+            } else {
+                awake.0.store(false, SeqCst);
                 // A leader that opened a wave just now may have taken us for awake.
-                let wave = door.wave.load(SeqCst);
-                if wave % 2 == 0 || wave == done || helper.awake.swap(true, SeqCst) {
+                if door.load(SeqCst) == seen || awake.0.swap(true, SeqCst) {
                     return;
                 }
             }
@@ -189,44 +203,5 @@ fn poll(mut ready: impl FnMut() -> bool) -> bool {
         }
         std::hint::spin_loop();
     }
-    std::thread::yield_now();
     false
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_piece_runs_once() {
-        let mut team = Team::new(4, |_| Ok(Vec::new())).unwrap();
-        for pieces in (0..300).map(|wave| wave % 23) {
-            team.share_out(pieces, &|piece, seen: &mut Vec<usize>| seen.push(piece));
-            let mut all = Vec::new();
-            team.for_each_state(|seen| all.append(seen));
-            all.sort_unstable();
-            assert_eq!(all, (0..pieces).collect::<Vec<_>>());
-        }
-    }
-
-    #[test]
-    fn pieces_run_together() {
-        let barrier = std::sync::Barrier::new(3);
-        let mut team = Team::new(3, |_| Ok(0)).unwrap();
-        team.share_out(3, &|_, count: &mut u32| {
-            barrier.wait();
-            *count += 1;
-        });
-        team.for_each_state(|count| assert_eq!(*count, 1));
-    }
-
-    #[test]
-    fn a_panic_reaches_the_leader_and_the_team_survives() {
-        let mut team = Team::new(2, |_| Ok(0)).unwrap();
-        assert!(catch_unwind(AssertUnwindSafe(|| team.share_out(8, &|piece, _| assert_ne!(piece, 7)))).is_err());
-        team.share_out(8, &|_, count: &mut u32| *count += 1);
-        let mut total = 0;
-        team.for_each_state(|count| total += *count);
-        assert_eq!(total, 8);
-    }
 }

@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use super::program::Stream;
+use super::program::{Program, Source, Stream};
 use super::target::{Label, Reach, Register, SLOT_BYTES, Target};
 use crate::simd::View;
 use crate::simd::word::{Primitive, Test};
@@ -40,7 +40,7 @@ const OR: u32 = 0x4ea0_1c00;
 
 #[derive(Default)]
 pub struct Arm {
-    streams: usize,
+    sources: Vec<Source>,
     code: Vec<u32>,
 }
 
@@ -92,13 +92,13 @@ impl Arm {
         /// By the log of the bytes.
         const STORES: [u32; 5] = [0x3d00_0000, 0x7d00_0000, 0xbd00_0000, 0xfd00_0000, 0x3d80_0000];
         let (mut base, scale) = (self.base(stream.position), stream.bytes.ilog2());
-        if !matches!(reach, Reach::Fixed(_)) {
+        if !matches!(reach, Reach::Fixed(_) | Reach::First) {
             self.emit(ADD_INTEGERS | scale << 10, TEMPORARY, base, LANE);
             base = TEMPORARY;
         }
         let opcode = match reach {
             Reach::Whole(ahead) | Reach::Fixed(ahead) => STORES[scale as usize + 2] | (ahead as u32) << 10,
-            Reach::Partial => STORES[scale as usize],
+            Reach::Partial | Reach::First => STORES[scale as usize],
         };
         self.emit(opcode | loads, register, base, 0);
     }
@@ -152,10 +152,10 @@ impl Target for Arm {
         SPARE.into()
     }
 
-    fn enter(&mut self, streams: usize) -> usize {
-        self.streams = streams;
+    fn enter(&mut self, program: &Program) -> usize {
+        self.sources.clone_from(&program.sources);
         self.keep_callers(0);
-        1 + (8 * streams).div_ceil(SLOT_BYTES)
+        1 + (8 * self.sources.len()).div_ceil(SLOT_BYTES)
     }
 
     fn leave(&mut self) -> Vec<u8> {
@@ -165,9 +165,14 @@ impl Target for Arm {
     }
 
     fn rewind(&mut self) {
-        for stream in 0..self.streams {
+        for (stream, source) in self.sources.clone().into_iter().enumerate() {
             let register = STREAMS.get(stream).copied().unwrap_or(TEMPORARY);
-            self.transfer(STORE_INTEGER | LOADS, register, VIEWS, stream * size_of::<View>() + offset_of!(View, at));
+            self.transfer(
+                STORE_INTEGER | LOADS,
+                register,
+                VIEWS,
+                source.slot * size_of::<View>() + offset_of!(View, at),
+            );
             self.keep_base(stream);
         }
     }
@@ -179,9 +184,9 @@ impl Target for Arm {
 
     fn end_rows(&mut self, start: Label) {
         const NOT_ZERO: u32 = 1;
-        for stream in 0..self.streams {
+        for (stream, source) in self.sources.clone().into_iter().enumerate().filter(|(_, source)| source.by_row) {
             let base = self.base(stream);
-            self.transfer(STORE_INTEGER | LOADS, OTHER, VIEWS, stream * size_of::<View>() + offset_of!(View, row));
+            self.transfer(STORE_INTEGER | LOADS, OTHER, VIEWS, source.slot * size_of::<View>() + offset_of!(View, row));
             self.emit(ADD_INTEGERS, base, base, OTHER);
             self.keep_base(stream);
         }

@@ -28,7 +28,7 @@ pub fn generate(program: &Program, target: &mut dyn Target) -> Generated {
     let taken = |ways: usize| ways * program.folds.len() + (ways * pressure + SPARE_REGISTERS).max(MOST_OPERANDS);
     let fits = |&ways: &usize| {
         taken(ways) <= target.registers()
-            && ways * target.lanes() <= program.lanes
+            && ways * target.lanes() <= program.lanes.unwrap_or(1)
             && ways * order.len() <= LONGEST_LOOP
     };
     let ways = [MOST_WAYS, 2].into_iter().find(fits).unwrap_or(1);
@@ -37,7 +37,7 @@ pub fn generate(program: &Program, target: &mut dyn Target) -> Generated {
     };
     let room = target.registers().saturating_sub(taken(ways));
     let pinned = order.iter().filter(is_shared).filter(can_pin).take(room).copied().collect();
-    let first_slot = target.enter(program.streams);
+    let first_slot = target.enter(program);
     let mut generator = Generator { program, target, order, ways, pinned, first_slot, spill_slots: first_slot };
     generator.routine();
     let Generator { target, spill_slots, .. } = generator;
@@ -144,7 +144,10 @@ impl Generator<'_> {
             }
         }
         self.open_folds(self.ways, Reach::Fixed);
-        self.lanes(Self::pass);
+        match self.program.lanes {
+            Some(_) => self.lanes(Self::pass),
+            None => self.pass(Pass { ways: 1, partial: true }),
+        }
         self.close_folds(self.ways, Reach::Fixed);
         self.target.end_rows(rows);
     }
@@ -226,7 +229,7 @@ impl Generator<'_> {
         }
         for (stream, (_, way)) in stores {
             let value = registers.next(self.target)[0];
-            self.target.store(value, stream, pass.reach(way));
+            self.target.store(value, stream, if program.lanes.is_some() { pass.reach(way) } else { Reach::First });
         }
         self.spill_slots = self.spill_slots.max(registers.slots);
     }

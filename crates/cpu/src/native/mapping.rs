@@ -32,7 +32,7 @@ impl Mapping {
         mapped.map(Self).map_err(|_| Error::OutOfMemory(code.len() as u64))
     }
 
-    /// Each view must hold `rows` rows of `lanes` lanes, or of one if the program takes it as uniform. Neither count
+    /// Each view that it uses must hold `rows` rows of `lanes` lanes, or of one if the program takes it as uniform. Neither count
     /// may be zero, and `spills` must hold the library's spill bytes.
     #[inline(always)]
     pub unsafe fn call(&self, routine: Routine, views: &[View], (rows, lanes): (usize, usize), spills: *mut u8) {

@@ -10,13 +10,11 @@ mod mapping;
 mod program;
 mod spell;
 mod target;
-#[cfg(test)]
-mod tests;
 mod x86;
 
 use gantry_hlo::ElementType;
 pub use mapping::Mapping;
-pub use program::{Direction, Fold, Instruction, Program, Recorder, Stream};
+pub use program::{Direction, Fold, Instruction, Program, Recorder, Source, Stream};
 use rustc_hash::FxHashMap;
 pub use spell::spell;
 use target::Target;

@@ -11,6 +11,15 @@ pub type Id = usize;
 
 /// One of the views that a routine is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Its position among them.
+    pub slot: usize,
+    /// Otherwise all its rows are alike.
+    pub by_row: bool,
+}
+
+/// The elements of one of [`Program::sources`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stream {
     pub position: usize,
     /// Of an element: 1, 2 or 4. Loads extend with zeros, and stores truncate.
@@ -65,13 +74,15 @@ pub enum Direction {
 pub struct Program {
     /// Each after its operands. Some may be dead.
     pub instructions: Vec<Instruction>,
-    pub streams: usize,
+    pub sources: Vec<Source>,
     /// For each vector, they come after all loads.
     pub stores: Vec<(Stream, Id)>,
+    /// Whether the stores go past the cache. Their rows must then start on cache lines.
+    pub is_streaming: bool,
     pub folds: Vec<Fold>,
     pub direction: Direction,
-    /// The lanes that it will mostly be called with.
-    pub lanes: usize,
+    /// The lanes that it will mostly be called with, or `None` if it is always one and all that it loads is uniform.
+    pub lanes: Option<usize>,
 }
 
 #[derive(Default)]
@@ -139,6 +150,7 @@ impl Lane for Symbol<'_> {
             (Primitive::Blend, Instruction::Apply(Primitive::Compare(test), [x, y, _])) if a.recorder.chooses => {
                 Instruction::Choose(test, [x, y, b.id, c.id])
             }
+            (Primitive::Blend, _) if c.bits() == Some(0) => Instruction::Apply(Primitive::And, [a.id, b.id, a.id]),
             (Primitive::ShiftLeft | Primitive::ShiftRight | Primitive::ShiftRightSigned, _)
                 if let Some(count @ 1..32) = b.bits() =>
             {

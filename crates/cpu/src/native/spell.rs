@@ -36,6 +36,12 @@ pub fn spell<'a>(function: Function, [a, b, c]: [Value<'a>; 3]) -> Option<Value<
         Function::Select(4) => a.select(b, c),
         Function::Copy(4) | Function::Widen(E::U8 | E::U16) | Function::Narrow(E::S8 | E::U8 | E::S16 | E::U16) => a,
         Function::MultiplyAdd(I32) => a.binary(Primitive::MultiplyIntegers, b).add_bits(c),
+        Function::MultiplyHigh => {
+            let times = |x: Value<'a>, y: Value<'a>| x.binary(Primitive::MultiplyIntegers, y);
+            let middle = times(a >> 16, b & 0xffff).add_bits(times(a & 0xffff, b & 0xffff) >> 16);
+            let carried = times(a & 0xffff, b >> 16).add_bits(middle & 0xffff);
+            times(a >> 16, b >> 16).add_bits(middle >> 16).add_bits(carried >> 16)
+        }
         Function::MultiplyAdd(F32) => a.multiply_add(b, c),
         Function::MultiplySubtract(F32) => a.ternary(Primitive::MultiplySubtract, b, c),
         Function::SubtractProduct(F32) => a.ternary(Primitive::SubtractProduct, b, c),

@@ -1,6 +1,6 @@
 //! What the code generator asks of an instruction set.
 
-use super::program::Stream;
+use super::program::{Program, Stream};
 use crate::simd::word::{Primitive, Test};
 
 /// A vector register, below [`Target::registers`].
@@ -18,6 +18,8 @@ pub enum Reach {
     Whole(usize),
     /// The first [`Target::partial_lanes`] of the current vector, as far as the row goes.
     Partial,
+    /// Only the first lane of the row, which is four bytes. Only for stores.
+    First,
     /// The whole vector that comes so many after the row's start.
     Fixed(usize),
 }
@@ -31,7 +33,7 @@ pub trait Target {
     fn registers(&self) -> usize;
 
     /// Begins the routine. Returns the spill slots that the target takes for itself, which are the first.
-    fn enter(&mut self, streams: usize) -> usize;
+    fn enter(&mut self, program: &Program) -> usize;
     fn leave(&mut self) -> Vec<u8>;
 
     /// Points each stream at its first row.

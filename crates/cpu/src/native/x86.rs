@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use super::program::Stream;
+use super::program::{Program, Source, Stream};
 use super::target::{Label, Reach, Register, SLOT_BYTES, Target};
 use crate::simd::View;
 use crate::simd::word::{Primitive, Test};
@@ -64,7 +64,8 @@ impl Operand {
 pub struct X86 {
     /// Whether it is AVX-512.
     wide: bool,
-    streams: usize,
+    sources: Vec<Source>,
+    is_streaming: bool,
     code: Vec<u8>,
     /// Each use of a constant, with the end of the instruction that uses it.
     constants: Vec<(u32, usize)>,
@@ -72,7 +73,7 @@ pub struct X86 {
 
 impl X86 {
     pub fn new(wide: bool) -> Self {
-        Self { wide, streams: 0, code: Vec::new(), constants: Vec::new() }
+        Self { wide, sources: Vec::new(), is_streaming: false, code: Vec::new(), constants: Vec::new() }
     }
 
     fn operands(&mut self, register: u8, operand: Operand) {
@@ -161,6 +162,7 @@ impl X86 {
         match reach {
             Reach::Whole(ahead) => Operand::Memory(base, scale, ahead * vector),
             Reach::Partial => Operand::Memory(base, scale, 0),
+            Reach::First => Operand::Memory(base, None, 0),
             Reach::Fixed(ahead) => Operand::Memory(base, None, ahead * vector),
         }
     }
@@ -172,7 +174,7 @@ impl X86 {
     }
 
     fn saved_registers(&self) -> impl DoubleEndedIterator<Item = u8> + use<> {
-        STREAMS.into_iter().take(self.streams).skip(2)
+        STREAMS.into_iter().take(self.sources.len()).skip(2)
     }
 
     fn compare_remaining(&mut self, needed: usize) {
@@ -232,15 +234,18 @@ impl Target for X86 {
         if self.wide { 31 } else { 14 }
     }
 
-    fn enter(&mut self, streams: usize) -> usize {
-        self.streams = streams;
+    fn enter(&mut self, program: &Program) -> usize {
+        self.sources.clone_from(&program.sources);
+        self.is_streaming = program.is_streaming;
         self.saved_registers().for_each(|register| self.code.extend([0x40 | register >> 3, 0x50 | register & 7]));
-        self.vector(LOAD, 0, 0, Operand::Memory(MASK_ADDRESS, None, 0));
-        match self.wide {
-            true => self.between(SIGNS_TO_MASK, PARTIAL, 0, 0),
-            false => self.spill(0, 0),
+        if program.lanes.is_some() {
+            self.vector(LOAD, 0, 0, Operand::Memory(MASK_ADDRESS, None, 0));
+            match self.wide {
+                true => self.between(SIGNS_TO_MASK, PARTIAL, 0, 0),
+                false => self.spill(0, 0),
+            }
         }
-        1 + (8 * streams).div_ceil(SLOT_BYTES)
+        1 + (8 * self.sources.len()).div_ceil(SLOT_BYTES)
     }
 
     fn leave(&mut self) -> Vec<u8> {
@@ -259,9 +264,9 @@ impl Target for X86 {
     }
 
     fn rewind(&mut self) {
-        for stream in 0..self.streams {
+        for (stream, source) in self.sources.clone().into_iter().enumerate() {
             let register = STREAMS.get(stream).copied().unwrap_or(TEMPORARY);
-            let at = stream * size_of::<View>() + offset_of!(View, at);
+            let at = source.slot * size_of::<View>() + offset_of!(View, at);
             self.integer(0x8b, register, Operand::Memory(VIEWS, None, at));
             if register == TEMPORARY {
                 self.integer(0x89, TEMPORARY, Self::home(stream));
@@ -276,8 +281,8 @@ impl Target for X86 {
 
     fn end_rows(&mut self, start: Label) {
         const NOT_ZERO: u8 = 5;
-        for stream in 0..self.streams {
-            let row = stream * size_of::<View>() + offset_of!(View, row);
+        for (stream, source) in self.sources.clone().into_iter().enumerate().filter(|(_, source)| source.by_row) {
+            let row = source.slot * size_of::<View>() + offset_of!(View, row);
             self.integer(0x8b, TEMPORARY, Operand::Memory(VIEWS, None, row));
             self.integer(0x01, TEMPORARY, Self::home(stream));
         }
@@ -335,6 +340,8 @@ impl Target for X86 {
                 let mask = self.partial_mask();
                 self.vector(Opcode(2, 1, 0x2e), value, mask, address);
             }
+            (Reach::First, _) => self.vector(Opcode(1, 2, 0x11), value, 0, address),
+            _ if self.is_streaming => self.vector(Opcode(1, 0, 0x2b), value, 0, address),
             _ => self.vector(opcode, value, 0, address),
         }
     }

@@ -63,23 +63,24 @@ unsafe fn advance<T: Copy + Default>(
 }
 
 #[inline(always)]
-unsafe fn down<T: Copy + Default>([sums, a, b]: [View; 3], rows: usize, lanes: usize, step: impl Fn(T, T, T) -> T) {
+unsafe fn down<T: Copy + Default>(
+    [sums, a, b]: [View; 3],
+    (rows, lanes): (usize, usize),
+    identity: T,
+    step: impl Fn(T, T, T) -> T,
+    join: impl Fn(T, T) -> T,
+) {
     let (groups, rows) = if sums.row == 0 { (1, rows) } else { (rows, 1) };
     let last = lanes.saturating_sub(CHUNK);
     for group in 0..groups {
         let (sums, inputs) = (sums.from(group, 0), [a.from(group, 0), b.from(group, 0)]);
         unsafe {
             // The last chunk may overlap its neighbour, so it starts from what was there before.
-            let before = sums.read(last);
-            let mut lane = 0;
-            while lane + WAYS * CHUNK <= lanes {
-                sums.write(lane, columns::<T, WAYS>(sums.read(lane), inputs, (rows, lane), &step));
-                lane += WAYS * CHUNK;
-            }
-            while lane < lanes {
+            let before: [T; CHUNK] = sums.read(last);
+            for lane in (0..lanes).step_by(CHUNK) {
                 let (start, from) = if lane < last { (sums.read(lane), lane) } else { (before, last) };
-                sums.write(from, columns::<T, 1>(start, inputs, (rows, from), &step));
-                lane += CHUNK;
+                let [own] = columns([[identity; CHUNK]], inputs, (rows, from), &step);
+                sums.write(from, chunk(|at| join(start[at], own[at])));
             }
         }
     }

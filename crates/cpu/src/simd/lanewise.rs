@@ -27,8 +27,8 @@ pub enum Function {
     MultiplySubtract(Type),
     /// `c - a * b`
     SubtractProduct(Type),
-    /// An `I32` that is not negative, divided by the number whose `F64` reciprocal is given.
-    Quotient,
+    /// The high half of the product of two `U32`.
+    MultiplyHigh,
     Widen(ElementType),
     Narrow(ElementType),
 }
@@ -162,10 +162,7 @@ pub fn routine(set: VectorSet, function: Function) -> Option<Routine> {
         MultiplySubtract(F64) => vector!(set, |a: f64, b: f64, c: f64| math64::multiply_add::<FMA>(a, b, -c)),
         SubtractProduct(F32) => fallback!(|a: f32, b: f32, c: f32| word::multiply_add::<FMA>(-a, b, c)),
         SubtractProduct(F64) => vector!(set, |a: f64, b: f64, c: f64| math64::multiply_add::<FMA>(-a, b, c)),
-        // The exact `(a + 0.5) / d` is never nearer than `0.5 / d` to an integer, so less a half it rounds to the floor.
-        Quotient => vector!(set, |a: i32, reciprocal: f64, _c: ()| {
-            (math64::multiply_add::<FMA>(f64::from(a) + 0.5, reciprocal, -0.5) + math64::ROUND).to_bits() as u32
-        }),
+        MultiplyHigh => fallback!(|a: u32, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         Widen(E::Pred) => vector!(set, |a: u8| mask(a != 0)),
         Widen(E::S8) => vector!(set, |a: i8| i32::from(a)),
         Widen(E::U8) => vector!(set, |a: u8| u32::from(a)),
@@ -314,6 +311,12 @@ fn binary_float(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
     })
 }
 
+/// Of two 32-bit integers, wrapping. A double is precise enough to truncate to the right one.
+#[inline(always)]
+fn quotient(a: f64, b: f64) -> u32 {
+    ((a / b).trunc() + math64::ROUND).to_bits() as u32
+}
+
 fn binary_integer(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
     use Binary::*;
     Some(match (op, ty.bytes(), ty.is_signed()) {
@@ -324,10 +327,12 @@ fn binary_integer(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
         (Add, 4, _) => fallback!(|a: u32, b| a.wrapping_add(b)),
         (Subtract, 4, _) => fallback!(|a: u32, b| a.wrapping_sub(b)),
         (Multiply, 4, _) => fallback!(|a: u32, b| a.wrapping_mul(b)),
-        (Divide, 4, true) => scalar!(|a: i32, b| if b == 0 { -1 } else { a.wrapping_div(b) }),
-        (Divide, 4, false) => scalar!(|a: u32, b| a.checked_div(b).unwrap_or(u32::MAX)),
-        (Remainder, 4, true) => scalar!(|a: i32, b| if b == 0 { a } else { a.wrapping_rem(b) }),
-        (Remainder, 4, false) => scalar!(|a: u32, b| a.checked_rem(b).unwrap_or(a)),
+        (Divide, 4, true) => vector!(set, |a: i32, b| quotient(a.into(), b.into()) | mask(b == 0)),
+        (Divide, 4, false) => vector!(set, |a: u32, b| quotient(a.into(), b.into()) | mask(b == 0)),
+        (Remainder, 4, true) => {
+            vector!(set, |a: i32, b| a.wrapping_sub(b.wrapping_mul(quotient(a.into(), b.into()) as i32)))
+        }
+        (Remainder, 4, false) => vector!(set, |a: u32, b| a.wrapping_sub(b.wrapping_mul(quotient(a.into(), b.into())))),
         (Maximum, 4, true) => fallback!(|a: i32, b| a.max(b)),
         (Maximum, 4, false) => fallback!(|a: u32, b| a.max(b)),
         (Minimum, 4, true) => fallback!(|a: i32, b| a.min(b)),
@@ -351,7 +356,7 @@ fn binary_integer(set: VectorSet, op: Binary, ty: Type) -> Option<Routine> {
         (Minimum, _, false) => scalar!(|a: u64, b| a.min(b)),
         (ShiftLeft, ..) => vector!(set, |a: u64, b| if b < 64 { a << b } else { 0 }),
         (ShiftRightLogical, ..) => vector!(set, |a: u64, b| if b < 64 { a >> b } else { 0 }),
-        (ShiftRightArithmetic, ..) => scalar!(|a: u64, b| a as i64 >> b.min(63)),
+        (ShiftRightArithmetic, ..) => vector!(set, |a: u64, b| a as i64 >> b.min(63)),
         (Power | Atan2, ..) => return None,
     })
 }

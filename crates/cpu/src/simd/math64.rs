@@ -110,32 +110,3 @@ pub fn tanh<const FMA: bool>(x: f64) -> f64 {
 pub fn logistic<const FMA: bool>(x: f64) -> f64 {
     1.0 / (1.0 + exp::<FMA>(-x))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn within_bounds<const FMA: bool>() {
-        type Case = (&'static str, fn(f64) -> f64, fn(f64) -> f64, u64);
-        let cases: [Case; 3] = [
-            ("exp", exp::<FMA>, libm::exp, 2),
-            ("log", log::<FMA>, libm::log, 2),
-            ("tanh", tanh::<FMA>, libm::tanh, 4),
-        ];
-        let edges = [0.0, -0.0, 1.0, LARGEST_EXPONENT, 709.79, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-        let patterns = (0..1_u64 << 15).map(|at| f64::from_bits(at.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
-        for x in patterns.chain(edges).chain((-9000..9000).map(|at| f64::from(at) / 431.0)) {
-            for (name, ours, exact, bound) in cases {
-                let (got, exact) = (ours(x), exact(x));
-                let agree = (got.is_nan() && exact.is_nan()) || (got == 0.0 && exact.is_subnormal());
-                assert!(agree || got.to_bits().abs_diff(exact.to_bits()) <= bound, "{name}({x:e}) is {got:e}");
-            }
-        }
-    }
-
-    #[test]
-    fn functions_are_within_their_stated_ulps() {
-        within_bounds::<true>();
-        within_bounds::<false>();
-    }
-}

@@ -62,6 +62,8 @@ mod transpose;
 mod trigonometry;
 pub(crate) mod word;
 
+use std::sync::OnceLock;
+
 pub(crate) const CHUNK: usize = 16;
 
 /// The vector instructions that kernels use.
@@ -178,12 +180,36 @@ fn for_each_chunk(lanes: usize, mut visit: impl FnMut(usize)) {
 
 /// Asks for a cache line. Any address will do.
 #[inline(always)]
-fn prefetch<T>(at: *const T) {
+pub(crate) fn prefetch<T>(at: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch cannot fault.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(at.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) at, options(nostack, preserves_flags, readonly));
+    }
     let _ = at;
+}
+
+/// Makes stores that went past the cache visible before any that follow.
+#[inline(always)]
+pub(crate) fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+/// Of one core, as far as products can use it.
+pub(crate) fn second_level_cache_bytes() -> usize {
+    static BYTES: OnceLock<usize> = OnceLock::new();
+    #[cfg(target_arch = "x86_64")]
+    let ask = || (std::arch::x86_64::__cpuid(0x8000_0006).ecx as usize >> 16 << 10).clamp(256 << 10, 1 << 20);
+    #[cfg(not(target_arch = "x86_64"))]
+    let ask = || 1 << 20;
+    *BYTES.get_or_init(ask)
 }

@@ -29,14 +29,10 @@ impl Window {
         holds(down.min(0) + along.min(0)) && holds(down.max(0) + along.max(0))
     }
 
-    /// The window as a view of elements of `bytes` each, if its lanes are adjacent and it is inside the array.
+    /// The address of its first element of so many bytes, if all of it is inside the array.
     #[inline(always)]
-    pub fn view(&self, bytes: usize) -> Option<View> {
-        (self.lane == 1 && self.is_inside()).then(|| View {
-            at: self.array.start.wrapping_add(self.first as usize * bytes),
-            row: self.row as isize * bytes as isize,
-            lane: bytes,
-        })
+    pub fn inside(&self, bytes: usize) -> Option<*mut u8> {
+        self.is_inside().then(|| self.array.start.wrapping_add(self.first as usize * bytes))
     }
 
     #[inline(always)]
@@ -101,6 +97,12 @@ unsafe fn fetch<T: Copy + Default>(out: View, window: Window, offsets: Option<&V
         if size_of::<T>() == 4 && window.row == 1 && offsets.is_none() && rows >= 4 && window.is_inside() {
             return transpose::words(window.start(), stride as isize, out.at.cast(), out.row / 4, (lanes, rows), wide);
         }
+        if stride == 1 && offsets.is_some() {
+            // Rows that were looked up are asked for all at once, so that their cache misses overlap.
+            for row in (0..rows).map(|row| window.one_row(row, offsets).start::<T>()) {
+                (0..lanes.min(4 * CHUNK)).step_by(CHUNK).for_each(|lane| prefetch(row.wrapping_add(lane)));
+            }
+        }
         for row in 0..rows {
             let (out, row) = (out.from(row, 0), window.one_row(row, offsets));
             let (from, to) = (row.start::<T>(), out.at.cast::<T>());
@@ -114,8 +116,6 @@ unsafe fn fetch<T: Copy + Default>(out: View, window: Window, offsets: Option<&V
                     copy(from.wrapping_add(start), to.add(start), end - start);
                 }
                 (0, true) => for_each_chunk(lanes, |lane| out.write(lane, [from.read(); CHUNK])),
-                (2, true) => (0..lanes).for_each(|lane| to.add(lane).write(strided(2, lane))),
-                (-1, true) => (0..lanes).for_each(|lane| to.add(lane).write(strided(-1, lane))),
                 (_, true) => (0..lanes).for_each(|lane| to.add(lane).write_volatile(strided(stride as isize, lane))),
                 (_, false) => (0..lanes).for_each(|lane| out.write(lane, read(&row, stride * lane as i64))),
             }
@@ -130,6 +130,18 @@ unsafe fn put<T: Copy + Default>(values: View, window: Window, offsets: Option<&
     let Window { rows, lanes, lane: stride, .. } = window;
     let scattered = offsets.filter(|offsets| offsets.lane != 0);
     unsafe {
+        if stride == 1 && values.lane != 0 && offsets.is_none() && window.is_inside() {
+            for row in 0..rows {
+                let (from, to) =
+                    (values.from(row, 0).at, window.start::<T>().offset(window.row as isize * row as isize));
+                if values.row.unsigned_abs() > 4 * lanes * size_of::<T>() {
+                    let ahead = from.wrapping_offset(AHEAD * values.row).cast::<T>();
+                    (0..lanes.min(8 * CHUNK)).step_by(CHUNK).for_each(|lane| prefetch(ahead.wrapping_add(lane)));
+                }
+                copy(from.cast::<T>(), to, lanes);
+            }
+            return;
+        }
         let across = window.row == 1 && rows >= 4 && values.lane != 0 && offsets.is_none();
         if size_of::<T>() == 4 && across && window.is_inside() {
             let (from, to) = (values.at.cast(), window.start());
@@ -140,10 +152,7 @@ unsafe fn put<T: Copy + Default>(values: View, window: Window, offsets: Option<&
             let row = window.one_row(row, if scattered.is_some() { None } else { offsets });
             let to = row.start::<T>();
             match (stride, scattered.is_none() && row.is_inside()) {
-                (1, true) if values.lane != 0 => {
-                    prefetch(values.at.wrapping_offset(AHEAD * values.row));
-                    copy(values.at.cast::<T>(), to, lanes);
-                }
+                (1, true) if values.lane != 0 => copy(values.at.cast::<T>(), to, lanes),
                 (1, true) if lanes >= CHUNK => {
                     let same = chunk(|_| values.read::<T>(0));
                     for_each_chunk(lanes, |lane| to.add(lane).cast::<[T; CHUNK]>().write_unaligned(same));
@@ -176,9 +185,42 @@ macro_rules! by_size {
     };
 }
 
-/// Fills a register with elements of 1, 2, 4 or 8 bytes.
-pub fn loader(set: VectorSet, bytes: usize) -> Routine {
-    by_size!(set, bytes, fetch)
+/// With a constant stride the compiler loads whole vectors, and shuffles them.
+#[inline(always)]
+unsafe fn fetch_every<T: Copy + Default, const STRIDE: isize>(out: View, window: &Window, offsets: Option<&View>) {
+    for row in 0..window.rows {
+        let (out, row) = (out.from(row, 0), window.one_row(row, offsets));
+        let (from, to) = (row.start::<T>(), out.at.cast::<T>());
+        unsafe {
+            if row.is_inside() {
+                (0..row.lanes).for_each(|lane| to.add(lane).write(from.offset(STRIDE * lane as isize).read()));
+            } else {
+                loader(VectorSet::Baseline, size_of::<T>(), None)(&out, &row, None);
+            }
+        }
+    }
+}
+
+/// Fills a register with elements of 1, 2, 4 or 8 bytes. `stride` is that of the lanes, if they have no offsets.
+pub fn loader(set: VectorSet, bytes: usize, stride: Option<i64>) -> Routine {
+    macro_rules! every {
+        ($T:ty, $stride:literal) => {
+            compiled_for!(set, |tile: &View, window: &Window, offsets: Option<&View>| {
+                fetch_every::<$T, $stride>(*tile, window, offsets)
+            })
+        };
+    }
+    match (bytes, stride) {
+        (1, Some(3)) => every!(u8, 3),
+        (1, Some(4)) => every!(u8, 4),
+        (2, Some(2)) => every!(u16, 2),
+        (4, Some(-1)) => every!(u32, -1),
+        (4, Some(2)) => every!(u32, 2),
+        (4, Some(3)) => every!(u32, 3),
+        (4, Some(4)) => every!(u32, 4),
+        (8, Some(2)) => every!(u64, 2),
+        _ => by_size!(set, bytes, fetch),
+    }
 }
 
 /// Stores exactly the lanes that the window has.

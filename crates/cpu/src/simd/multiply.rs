@@ -1,34 +1,36 @@
-//! The register tile of a matrix product: up to six rows by a few vectors of columns.
+//! The register tile of a matrix product: up to eight rows by a few vectors of columns.
 //!
-//! The left operand is read one element at a time through a table of row addresses, so it needs no packing, and a
-//! convolution needs no copy of its windows: each tap of the filter is one more *segment* of the table.
+//! The left operand is read one element at a time at given offsets, so it needs no packing, and a convolution needs no
+//! copy of its windows: each tap of the filter is one more *segment* of the depth.
+
+use gantry_plan::kernel::Type;
 
 use super::{VectorSet, prefetch};
 
-pub const ROWS: usize = 6;
-
-/// What one call multiplies. Strides are in bytes.
+/// What one call multiplies. Offsets are in elements, and steps in bytes.
 #[derive(Clone, Copy)]
 pub struct Tile {
-    /// For each segment, the address of each row's first element.
-    pub left: *const *const u8,
-    /// From one segment's addresses to the next's, in entries.
-    pub left_segment: usize,
+    pub left: *const u8,
+    pub rows: *const isize,
+    /// Where each segment starts in the left operand and in the right one.
+    pub segments: [*const isize; 2],
+    pub segment_count: usize,
+    /// Of each segment.
+    pub steps: usize,
     pub left_step: isize,
-    pub segments: usize,
-    /// The steps of each segment.
-    pub depth: usize,
-    /// A row of whole vectors for each step of each segment.
+    /// Each step has a row of whole vectors.
     pub right: *const u8,
     pub right_step: isize,
+    /// Null, or sums to add to.
+    pub previous: *const u8,
     /// Whole vectors too.
     pub sums: *mut u8,
     pub sums_row: usize,
-    /// Whether to add to the sums that are there.
-    pub accumulate: bool,
-    /// Cache lines to ask for, one with each step.
+    /// Each step asks the cache for as many lines as it reads of the right operand.
     pub ahead: *const u8,
     pub ahead_step: isize,
+    /// From one of them to the next.
+    pub ahead_gap: usize,
 }
 
 pub type Routine = unsafe fn(&Tile);
@@ -39,7 +41,7 @@ pub struct Routines {
     /// The columns of one vector.
     pub lanes: usize,
     /// By vectors and then by rows, each less one.
-    pub tiles: &'static [[Routine; ROWS]],
+    pub tiles: &'static [&'static [Routine]],
 }
 
 trait Vector: Copy {
@@ -55,15 +57,21 @@ trait Vector: Copy {
 unsafe fn multiply<V: Vector, const R: usize, const N: usize>(tile: &Tile) {
     unsafe {
         let mut sums = [[V::splat(V::Element::default()); N]; R];
-        let (mut right, mut ahead) = (tile.right, tile.ahead);
-        for segment in 0..tile.segments {
-            let rows = tile.left.add(segment * tile.left_segment).cast::<[*const u8; R]>().read();
-            let mut reach = 0;
-            for _ in 0..tile.depth {
+        let (mut rows, mut ahead, size) = ([tile.left; R], tile.ahead, size_of::<V::Element>() as isize);
+        for row in 0..R {
+            rows[row] = tile.left.wrapping_offset(tile.rows.add(row).read() * size);
+        }
+        for segment in 0..tile.segment_count {
+            let mut reach = tile.segments[0].add(segment).read() * size;
+            let mut right = tile.right.wrapping_offset(tile.segments[1].add(segment).read() * size);
+            for _ in 0..tile.steps {
                 let columns = right.cast::<[V; N]>().read_unaligned();
-                prefetch(ahead);
+                // A tile of one vector has no loads to spare.
+                for line in 0..if N > 1 { size_of::<[V; N]>().div_ceil(64) } else { 0 } {
+                    prefetch(ahead.wrapping_add(line * tile.ahead_gap));
+                }
                 for row in 0..R {
-                    let factor = V::splat(rows[row].offset(reach).cast::<V::Element>().read());
+                    let factor = V::splat(rows[row].wrapping_offset(reach).cast::<V::Element>().read());
                     for vector in 0..N {
                         sums[row][vector] = factor.multiply_add(columns[vector], sums[row][vector]);
                     }
@@ -73,11 +81,18 @@ unsafe fn multiply<V: Vector, const R: usize, const N: usize>(tile: &Tile) {
                 ahead = ahead.wrapping_offset(tile.ahead_step);
             }
         }
-        let (first, stride, accumulate) = (tile.sums, tile.sums_row, tile.accumulate);
+        let Tile { previous, sums: first, sums_row, .. } = *tile;
+        if !previous.is_null() {
+            for row in 0..R {
+                for vector in 0..N {
+                    let before = previous.add(row * sums_row).cast::<V>().add(vector).read_unaligned();
+                    sums[row][vector] = sums[row][vector].add(before);
+                }
+            }
+        }
         for row in 0..R {
             for vector in 0..N {
-                let (at, sum) = (first.add(row * stride).cast::<V>().add(vector), sums[row][vector]);
-                at.write_unaligned(if accumulate { sum.add(at.read_unaligned()) } else { sum });
+                first.add(row * sums_row).cast::<V>().add(vector).write_unaligned(sums[row][vector]);
             }
         }
     }
@@ -107,32 +122,41 @@ macro_rules! vector {
     };
 }
 
+/// As many rows for each count of vectors as a processor with so many registers has room for.
 macro_rules! table {
-    ($routine:ident, $V:ty, $($vectors:literal)*) => {
+    ($routine:ident, $V:ty, 16) => {
+        table!($routine, $V, 1: [1 2 3 4 5 6 7 8], 2: [1 2 3 4 5 6])
+    };
+    ($routine:ident, $V:ty, 32) => {
+        table!($routine, $V, 1: [1 2 3 4 5 6 7 8], 2: [1 2 3 4 5 6 7 8], 3: [1 2 3 4 5 6 7 8], 4: [1 2 3 4 5 6])
+    };
+    ($routine:ident, $V:ty, $($vectors:literal: [$($rows:literal)*]),*) => {
         Routines {
             lanes: size_of::<$V>() / size_of::<<$V as Vector>::Element>(),
-            tiles: &[$([
-                $routine::<$V, 1, $vectors>, $routine::<$V, 2, $vectors>, $routine::<$V, 3, $vectors>,
-                $routine::<$V, 4, $vectors>, $routine::<$V, 5, $vectors>, $routine::<$V, 6, $vectors>,
-            ]),*],
+            tiles: &[$(&[$($routine::<$V, $rows, $vectors>),*]),*],
         }
     };
 }
+
+vector!(i32, i32, |a| a, |a: i32, b, c| a.wrapping_mul(b).wrapping_add(c), i32::wrapping_add);
 
 unsafe fn baseline<V: Vector, const R: usize, const N: usize>(tile: &Tile) {
     unsafe { multiply::<V, R, N>(tile) }
 }
 
-/// For elements of four or eight bytes.
+/// For floats, and integers of four bytes.
 #[cfg(target_arch = "x86_64")]
-pub fn routines(set: VectorSet, bytes: usize) -> Routines {
-    match (set, bytes) {
-        (VectorSet::Avx512, 4) => table!(avx512, __m512, 1 2 3 4),
-        (VectorSet::Avx512, _) => table!(avx512, __m512d, 1 2 3 4),
-        (VectorSet::Avx2, 4) => table!(avx2, __m256, 1 2),
-        (VectorSet::Avx2, _) => table!(avx2, __m256d, 1 2),
-        (VectorSet::Baseline, 4) => table!(baseline, __m128, 1 2),
-        (VectorSet::Baseline, _) => table!(baseline, __m128d, 1 2),
+pub fn routines(set: VectorSet, ty: Type) -> Routines {
+    match (set, ty) {
+        (VectorSet::Avx512, Type::F32) => table!(avx512, __m512, 32),
+        (VectorSet::Avx512, Type::F64) => table!(avx512, __m512d, 32),
+        (VectorSet::Avx512, _) => table!(avx512, __m512i, 16),
+        (VectorSet::Avx2, Type::F32) => table!(avx2, __m256, 16),
+        (VectorSet::Avx2, Type::F64) => table!(avx2, __m256d, 16),
+        (VectorSet::Avx2, _) => table!(avx2, __m256i, 16),
+        (VectorSet::Baseline, Type::F32) => table!(baseline, __m128, 16),
+        (VectorSet::Baseline, Type::F64) => table!(baseline, __m128d, 16),
+        (VectorSet::Baseline, _) => table!(baseline, i32, 16),
     }
 }
 
@@ -149,6 +173,8 @@ mod x86 {
     vector!(__m512d, f64, _mm512_set1_pd, _mm512_fmadd_pd, _mm512_add_pd);
     vector!(__m256, f32, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_add_ps);
     vector!(__m256d, f64, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_add_pd);
+    vector!(__m512i, i32, _mm512_set1_epi32, |a, b, c| _mm512_add_epi32(_mm512_mullo_epi32(a, b), c), _mm512_add_epi32);
+    vector!(__m256i, i32, _mm256_set1_epi32, |a, b, c| _mm256_add_epi32(_mm256_mullo_epi32(a, b), c), _mm256_add_epi32);
     vector!(__m128, f32, _mm_set1_ps, |a, b, c| _mm_add_ps(_mm_mul_ps(a, b), c), _mm_add_ps);
     vector!(__m128d, f64, _mm_set1_pd, |a, b, c| _mm_add_pd(_mm_mul_pd(a, b), c), _mm_add_pd);
 
@@ -171,17 +197,26 @@ mod arm {
 
     vector!(float32x4_t, f32, vdupq_n_f32, |a, b, c| vfmaq_f32(c, a, b), vaddq_f32);
     vector!(float64x2_t, f64, vdupq_n_f64, |a, b, c| vfmaq_f64(c, a, b), vaddq_f64);
+    vector!(int32x4_t, i32, vdupq_n_s32, |a, b, c| vmlaq_s32(c, a, b), vaddq_s32);
 }
 
 #[cfg(target_arch = "aarch64")]
-pub fn routines(_: VectorSet, bytes: usize) -> Routines {
-    use std::arch::aarch64::{float32x4_t, float64x2_t};
-    if bytes == 4 { table!(baseline, float32x4_t, 1 2 3 4) } else { table!(baseline, float64x2_t, 1 2 3 4) }
+pub fn routines(_: VectorSet, ty: Type) -> Routines {
+    use std::arch::aarch64::{float32x4_t, float64x2_t, int32x4_t};
+    match ty {
+        Type::F32 => table!(baseline, float32x4_t, 32),
+        Type::F64 => table!(baseline, float64x2_t, 32),
+        _ => table!(baseline, int32x4_t, 32),
+    }
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub fn routines(_: VectorSet, bytes: usize) -> Routines {
+pub fn routines(_: VectorSet, ty: Type) -> Routines {
     vector!(f32, f32, |a| a, |a, b, c| a * b + c, |a, b| a + b);
     vector!(f64, f64, |a| a, |a, b, c| a * b + c, |a, b| a + b);
-    if bytes == 4 { table!(baseline, f32, 1 2 3 4) } else { table!(baseline, f64, 1 2 3 4) }
+    match ty {
+        Type::F32 => table!(baseline, f32, 16),
+        Type::F64 => table!(baseline, f64, 16),
+        _ => table!(baseline, i32, 16),
+    }
 }

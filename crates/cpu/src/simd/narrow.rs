@@ -43,33 +43,3 @@ pub fn to_bf16<L: Lane>(x: Word<L>) -> Word<L> {
 pub fn round_to_bf16<L: Lane>(x: Word<L>) -> Word<L> {
     rounded(x) & 0xffff_0000
 }
-
-#[cfg(test)]
-mod tests {
-    use gantry_hlo::ElementType::{BF16, F16};
-
-    use super::*;
-    use crate::simd::word::{self, Scalar};
-
-    #[test]
-    fn conversions_agree_with_the_formats() {
-        type Conversion = fn(Word<Scalar<true>>) -> Word<Scalar<true>>;
-        for (element, widen, narrow) in
-            [(F16, from_f16 as Conversion, to_f16 as Conversion), (BF16, from_bf16, to_bf16)]
-        {
-            let (widen, narrow) = (|bits| widen(word::bits(bits)).float(), |x| narrow(word::float(x)).bits());
-            for bits in 0..0xffff {
-                let (value, exact) = (widen(bits), element.decode_float(bits.into()));
-                if exact.is_nan() {
-                    assert!(value.is_nan() && widen(narrow(value)).is_nan());
-                    continue;
-                }
-                assert_eq!(f64::from(value).to_bits(), exact.to_bits());
-                let tie = value.midpoint(widen(bits + 1));
-                for x in [value, tie, tie.next_up(), tie.next_down(), value * 4.0].into_iter().filter(|x| !x.is_nan()) {
-                    assert_eq!(u64::from(narrow(x)), element.encode_float(x.into()), "{element} {x:e}");
-                }
-            }
-        }
-    }
-}

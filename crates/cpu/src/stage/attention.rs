@@ -3,22 +3,26 @@
 use gantry_plan::kernel::{Axes, Binary, NodeId, Type};
 
 use super::blocks::{Blocks, narrowed};
-use super::operands::{DEEPEST, Multiplier, Plain, Rows, Shape};
+use super::multiplier::{Multiplier, Sums};
+use super::operand::{Operand, Plain};
 use super::{Code, Piece, axes};
 use crate::simd::CHUNK;
 use crate::simd::lanewise::Function;
-use crate::simd::multiply::ROWS;
 use crate::simd::softmax::{NOTHING_SEEN, Running, Softmax};
 use crate::tile::{Frame, Graph, Needs, Nest, Scope, Sink, Space};
 
 /// The elements of keys and values that are packed at once.
 const PACKED_ELEMENTS: usize = 128 << 10;
 
+/// The scores of one block.
+const SCORES: usize = 16 << 10;
+/// Whole strips of any register tile.
+const QUERY_UNIT: usize = 24;
+
 pub struct Attention {
     heads: Blocks,
     queries: Blocks,
     keys: Blocks,
-    depth: Blocks,
     features: Axes,
     /// Queries by keys.
     logits: Multiplier,
@@ -38,24 +42,33 @@ impl Attention {
         let only = |axis| Axes::NONE.with(axis);
         let leading = across.without(only(feature_axis));
         let heads = Blocks::each_point(leading & (dependence[key.index()] | dependence[value.index()]), extents);
-        let (depth, features) =
-            (Blocks::new(only(depth_axis), extents, DEEPEST, 1), Blocks::whole(only(feature_axis), extents));
+        let [depth, features] = [depth_axis, feature_axis].map(|axis| Blocks::whole(only(axis), extents));
         let most_keys = (PACKED_ELEMENTS / depth.points().saturating_add(features.points())).clamp(64, 1024);
         let keys = Blocks::new(only(key_axis), extents, most_keys, 64);
         // With several blocks of keys, each block of queries packs them again.
-        let most_queries = if keys.count > 1 { 32 * ROWS } else { ((16 << 10) / keys.points()).max(8 * ROWS) };
-        let queries = Blocks::new(leading.without(heads.axes), extents, most_queries, ROWS);
-
-        let plain = |node| Plain::of(scope, node);
-        let few = |node| plain(node).filter(|_| queries.count == 1 && queries.points() <= 4 * ROWS);
-        let rows = plain(query)
-            .filter(|plain| plain.suits_left(depth.axes, extents))
-            .map_or(Rows::Packed(query), Rows::InPlace);
-        let shape = Shape { batch: &heads, rows: &queries, columns: &keys, depth: &depth };
-        let logits = Multiplier::new(scope, shape, rows, (key, few(key)), extents, needs);
-        let shape = Shape { batch: &heads, rows: &queries, columns: &features, depth: &keys };
-        let mix = Multiplier::new(scope, shape, Rows::Sums(&logits), (value, few(value)), extents, needs);
+        let most_queries = if keys.count > 1 { 8 * QUERY_UNIT } else { (SCORES / keys.points()).max(QUERY_UNIT) };
+        let queries =
+            Blocks::new(leading.without(heads.axes), extents, most_queries / QUERY_UNIT * QUERY_UNIT, QUERY_UNIT);
         let block = narrowed(extents, &[&heads, &queries, &keys]);
+
+        let plain = |node| Plain::of(scope, node, heads.axes);
+        let rights = |node, [depth, columns]: [&Blocks; 2], needs: &mut Needs| {
+            let few = plain(node)
+                .filter(|plain| queries.count == 1 && queries.points() <= QUERY_UNIT && plain.is_dense(columns));
+            let in_place = few.map(|plain| Operand::in_place(scope, plain, heads.axes, &block, needs));
+            in_place
+                .into_iter()
+                .chain([Operand::packed(scope, node, [&heads, depth, columns], &block, needs)])
+                .collect()
+        };
+        let left = match plain(query).filter(|plain| plain.least_stride(depth.axes) == 1) {
+            Some(plain) => Operand::in_place(scope, plain, heads.axes, &block, needs),
+            None => Operand::patch(scope, query, [heads.axes, queries.axes, depth.axes], &block, needs),
+        };
+        let right = rights(key, [&depth, &keys], needs);
+        let logits = Multiplier::new(scope.set, [&queries, &keys, &depth], left, right, (Type::F32, 1), needs);
+        let (left, right) = (Operand::filled(&logits.sums), rights(value, [&keys, &features], needs));
+        let mix = Multiplier::new(scope.set, [&queries, &features, &keys], left, right, (Type::F32, 1), needs);
 
         let mut graph = Graph::new(scope);
         graph.results = vec![graph.read(&logits.sums)];
@@ -70,7 +83,7 @@ impl Attention {
         let sinks = graph.stores();
         let finish = graph.map(sinks, across, &block, needs);
         let softmax = Softmax::new(scope.set);
-        Self { heads, queries, keys, depth, features: features.axes, logits, score, softmax, running, mix, finish }
+        Self { heads, queries, keys, features: features.axes, logits, score, softmax, running, mix, finish }
     }
 
     /// Turns the block's scores into weights.
@@ -101,18 +114,17 @@ impl Code for Attention {
             let (mut packed_keys, mut packed_values) = (None, None);
             self.queries.for_each(piece, frame, |frame, _| {
                 self.keys.for_each(piece, frame, |frame, keys| {
-                    self.depth.for_each(piece, frame, |frame, depth| {
-                        logits.prepare_left(frame);
-                        packed_keys.take_if(|_| self.keys.count > 1 || self.depth.count > 1);
-                        let panels = *packed_keys.get_or_insert_with(|| logits.prepare_right(frame));
-                        logits.multiply(frame, panels, depth > 0);
-                    });
+                    if self.keys.count > 1 {
+                        (packed_keys, packed_values) = (None, None);
+                    }
+                    let right = *packed_keys.get_or_insert_with(|| logits.prepare_right(frame));
+                    let operands = [logits.prepare_left(frame), right];
+                    logits.multiply(frame, operands, Sums { from: None, to: 0 }, &|_, _| {});
                     self.score.run(frame);
                     self.weigh(frame, keys == 0);
-                    mix.prepare_left(frame);
-                    packed_values.take_if(|_| self.keys.count > 1);
-                    let panels = *packed_values.get_or_insert_with(|| mix.prepare_right(frame));
-                    mix.multiply(frame, panels, keys > 0);
+                    let right = *packed_values.get_or_insert_with(|| mix.prepare_right(frame));
+                    let operands = [mix.prepare_left(frame), right];
+                    mix.multiply(frame, operands, Sums { from: (keys > 0).then_some(0), to: 0 }, &|_, _| {});
                 });
                 self.finish.run(frame);
             });

@@ -1,5 +1,7 @@
 //! Cutting some axes of a piece into blocks.
 
+use std::ops::Range;
+
 use gantry_plan::kernel::Axes;
 
 use super::Piece;
@@ -43,12 +45,17 @@ impl Blocks {
         self.sizes.iter().fold(1, |points: usize, &(_, size)| points.saturating_mul(size))
     }
 
-    /// The same blocks, without their minor axis; and that axis with its size.
-    pub fn split_minor(&self) -> (Self, Option<(usize, usize)>) {
-        let mut major = self.clone();
-        let minor = major.sizes.pop();
-        major.axes = major.sizes.iter().fold(Axes::NONE, |axes, &(axis, _)| axes.with(axis));
-        (major, minor)
+    /// Each axis with its size in a block, the major one first.
+    pub fn sizes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        self.sizes.iter().copied()
+    }
+
+    /// The sum of the strides times the positions, for each of a block's points along `axes`.
+    pub fn offsets(&self, axes: Axes, stride: impl Fn(usize) -> i64) -> Vec<i64> {
+        self.sizes().filter(|&(axis, _)| axes.contains(axis)).fold(vec![0], |offsets, (axis, size)| {
+            let own = |offset: i64| (0..size as i64).map(move |at| (offset, at));
+            offsets.into_iter().flat_map(own).map(|(offset, at)| offset + at * stride(axis)).collect()
+        })
     }
 
     /// Those that lay a block's points `pitch` apart, for the axes along which it has several.
@@ -63,12 +70,28 @@ impl Blocks {
     }
 
     /// Runs `visit` with the region set to each block, which it is told the number of.
-    pub fn for_each(&self, piece: &Piece, frame: &mut Frame<'_>, mut visit: impl FnMut(&mut Frame<'_>, usize)) {
+    pub fn for_each(&self, piece: &Piece, frame: &mut Frame<'_>, visit: impl FnMut(&mut Frame<'_>, usize)) {
+        self.for_some(0..self.count, piece, frame, visit);
+    }
+
+    pub fn for_some(
+        &self,
+        numbers: Range<usize>,
+        piece: &Piece,
+        frame: &mut Frame<'_>,
+        mut visit: impl FnMut(&mut Frame<'_>, usize),
+    ) {
         let block = |axis: usize, size: usize, start: i64| start..piece[axis].end.min(start + size as i64);
-        for &(axis, size) in &self.sizes {
-            frame.region[axis] = block(axis, size, piece[axis].start);
+        let mut skipped = numbers.start;
+        for &(axis, size) in self.sizes.iter().rev() {
+            let mut start = piece[axis].start;
+            if skipped > 0 {
+                let count = ((piece[axis].end - start) as usize).div_ceil(size);
+                (start, skipped) = (start + (skipped % count * size) as i64, skipped / count);
+            }
+            frame.region[axis] = block(axis, size, start);
         }
-        for number in 0..self.count {
+        for number in numbers {
             visit(frame, number);
             for &(axis, size) in self.sizes.iter().rev() {
                 let (end, wraps) = (frame.region[axis].end, frame.region[axis].end == piece[axis].end);

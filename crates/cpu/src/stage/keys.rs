@@ -1,8 +1,11 @@
 //! Recognising a comparator that only compares keys, so that sorting need not call it.
 
 use gantry_hlo::Direction;
-use gantry_plan::kernel::{Binary, Function, Node, NodeId, Type};
+use gantry_plan::kernel::{Binary, Function, Node, NodeId, Type, Unary};
 use rustc_hash::FxHashSet;
+
+use crate::simd::lanewise;
+use crate::tile::{Graph, Id};
 
 #[derive(Clone, Copy)]
 pub struct Key {
@@ -90,25 +93,22 @@ fn commutes(node: &Node) -> bool {
 }
 
 impl Key {
-    /// Turns keys into unsigned integers in the same order. Zeros are equal, and NaNs come last.
-    pub fn encode(self, keys: &mut [u8]) {
-        macro_rules! encode {
-            ($Unsigned:ty, $Float:ty) => {{
-                const SIGN: $Unsigned = 1 << (<$Unsigned>::BITS - 1);
-                let keys: &mut [$Unsigned] = bytemuck::cast_slice_mut(keys);
-                let flip =
-                    if self.descending { <$Unsigned>::MAX } else { 0 } ^ if self.ty.is_signed() { SIGN } else { 0 };
-                if self.ty.is_float() {
-                    for key in keys {
-                        let value = <$Float>::from_bits(*key) + 0.0;
-                        let ordered = if value < 0.0 { !value.to_bits() } else { value.to_bits() | SIGN };
-                        *key = if value.is_nan() { <$Unsigned>::MAX } else { ordered ^ flip };
-                    }
-                } else {
-                    keys.iter_mut().for_each(|key| *key ^= flip);
-                }
-            }};
+    /// The key as an unsigned integer in the same order. Zeros are equal, and NaNs come last.
+    pub fn encoded(self, graph: &mut Graph<'_>, key: Id) -> Id {
+        let (size, unsigned) = (self.ty.bytes() as usize, if self.ty.bytes() == 4 { Type::U32 } else { Type::U64 });
+        let (bits, binary) = (8 * self.ty.bytes(), |op| lanewise::Function::Binary(op, unsigned));
+        let (sign, ones) = (1 << (bits - 1), u64::MAX >> (64 - bits));
+        let flip = if self.descending { ones } else { 0 } ^ if self.ty.is_signed() { sign } else { 0 };
+        let [flip, zero, sign, ones, last] = [flip, 0, sign, ones, bits - 1].map(|bits| graph.constant(size, bits));
+        if !self.ty.is_float() {
+            return graph.apply(size, binary(Binary::Xor), [key, flip]);
         }
-        if self.ty.bytes() == 4 { encode!(u32, f32) } else { encode!(u64, f64) }
+        let key = graph.apply(size, lanewise::Function::Binary(Binary::Add, self.ty), [key, zero]);
+        let negative = graph.apply(size, binary(Binary::ShiftRightArithmetic), [key, last]);
+        let turned = graph.apply(size, binary(Binary::Or), [negative, sign]);
+        let ordered =
+            [turned, flip].into_iter().fold(key, |key, mask| graph.apply(size, binary(Binary::Xor), [key, mask]));
+        let is_nan = graph.apply(4, lanewise::Function::Unary(Unary::IsNan, self.ty, Type::Bool), [key]);
+        graph.select(is_nan, ones, ordered)
     }
 }

@@ -6,9 +6,11 @@
 mod attention;
 mod blocks;
 mod keys;
-mod operands;
+mod multiplier;
+mod operand;
 mod plain;
 mod product;
+mod rows;
 mod scan;
 mod scatter;
 mod sort;
@@ -16,7 +18,7 @@ mod sort;
 use std::ops::Range;
 
 use gantry_plan::kernel::{Axes, Kernel, Operation, Part, Stage};
-use gantry_plan::launch::cpu::{CpuLaunch, Product, cut, leading_axes};
+use gantry_plan::launch::cpu::{CpuLaunch, cut, leading_axes, tiled};
 use rustc_hash::FxHashMap;
 
 use crate::VectorSet;
@@ -85,7 +87,7 @@ fn ranges(part: &Part, counts: &[u64], mut piece: u64) -> Vec<Range<i64>> {
 
 fn compile(kernel: &Kernel, part: &Part, extents: &[u64], set: VectorSet, needs: &mut Needs) -> Box<dyn Code> {
     if !is_single(part) {
-        return Box::new(plain::Rows::new(kernel, part, extents, set, needs));
+        return Box::new(rows::Rows::new(kernel, part, extents, set, needs));
     }
     let stage = &part.stages[0];
     let scope = Scope { set, arguments: &kernel.arguments, locals: &[], stage };
@@ -101,7 +103,7 @@ fn compile(kernel: &Kernel, part: &Part, extents: &[u64], set: VectorSet, needs:
             let scatter = scatter::Scatter { targets, index, guard: *guard, updates, combiner };
             scatter.compile(scope, extents, needs)
         }
-        _ => match Product::of(stage).filter(|product| product.is_tiled(stage)) {
+        _ => match tiled(part) {
             Some(roles) => Box::new(product::Tiled::new(scope, roles, extents, needs)),
             None => Box::new(plain::nest(scope, 0, extents, needs)),
         },

@@ -1,97 +1,179 @@
 //! Dots and convolutions, in blocks that fit the second-level cache.
+//!
+//! A block of the right operand is packed once and stays there while blocks of rows pass. With few rows that would not
+//! pay, so the right operand streams past them instead, a shallow block at a time.
 
+use gantry_plan::kernel::{Axes, Index, Memory, Node};
 use gantry_plan::launch::cpu::Product;
 
 use super::blocks::{Blocks, narrowed};
-use super::operands::{DEEPEST, Multiplier, Plain, Rows, Shape};
+use super::multiplier::{Multiplier, Prepared, Sums};
+use super::operand::{Operand, Plain, Window};
 use super::{Code, Piece, axes, points};
-use crate::simd::multiply::ROWS;
+use crate::simd::{prefetch, second_level_cache_bytes};
 use crate::tile::{Frame, Graph, Needs, Nest, Scope};
 
 /// The bytes of a row of the widest register tile.
 const PANEL_BYTES: usize = 256;
-/// What a block of either operand may take when it is packed.
-const PACKED_BYTES: usize = 288 << 10;
-/// With no more rows than this, packing the right operand would cost more than it saves.
-const FEW_ROWS: usize = 48;
-/// The rows of a right operand that are streamed side by side.
-const STREAMED_DEPTH: usize = 64;
+/// Whole strips of any register tile, and whole vectors.
+const ROW_UNIT: usize = 48;
+const FEW_ROWS: usize = 96;
+const FIRST_LEVEL_BYTES: usize = 32 << 10;
+const DEEPEST: usize = 1152;
+/// Smaller arrays are in the cache already.
+const COLD_BYTES: u64 = 256 << 10;
+const MOST_OUTPUTS: usize = 8;
 
 pub struct Tiled {
     batch: Blocks,
-    /// The rows and the columns.
-    outer: Blocks,
-    inner: Blocks,
-    rows_are_outer: bool,
+    rows: Blocks,
+    columns: Blocks,
     depth: Blocks,
+    /// The blocks of rows whose partial sums are kept from one block of the depth to the next.
+    group: usize,
     multiplier: Multiplier,
     finish: Nest,
+    outputs: Vec<Output>,
+}
+
+/// An array that the finish will load from or store to. Its lines are asked for while their sums are being made.
+struct Output {
+    argument: u32,
+    size: usize,
+    offset: i64,
+    strides: Vec<(usize, i64)>,
+    rows: Vec<i64>,
 }
 
 impl Tiled {
     pub fn new(scope: Scope<'_>, roles: Product, extents: &[u64], needs: &mut Needs) -> Self {
-        let ([across, along], size) = (axes(scope.stage, 0), scope.stage.nodes[roles.right].ty.bytes() as usize);
-        let (row_count, depth_count, panel) = (points(roles.rows, extents), points(along, extents), PANEL_BYTES / size);
-        let left = Plain::of(scope, roles.left).filter(|plain| plain.suits_left(along, extents));
-
-        let wide = Blocks::new(roles.columns, extents, (32 << 10) / row_count.clamp(32, 64), panel);
-        let shallow = Blocks::new(along, extents, STREAMED_DEPTH, 1);
-        let right = Plain::of(scope, roles.right);
-        let pitch = right.and_then(|plain| plain.pitch(&shallow, &wide));
-        let is_narrow = pitch.is_some_and(|pitch| pitch as usize <= panel);
-        let is_streamed = pitch.is_some() && !is_narrow && row_count <= FEW_ROWS;
-        let (columns, depth) = if is_streamed {
-            (wide, shallow)
+        let ([across, along], ty) = (axes(scope.stage, 0), scope.stage.nodes[roles.right].ty);
+        let size = ty.bytes() as usize;
+        let (row_count, panel, cache) = (points(roles.rows, extents), PANEL_BYTES / size, second_level_cache_bytes());
+        let wide = Blocks::new(roles.columns, extents, (cache / 8 / size / row_count.max(32)).max(panel), panel);
+        let right = Plain::of(scope, roles.right, roles.batch).filter(|plain| plain.is_dense(&wide));
+        let is_narrow = right.is_some_and(|plain| plain.least_stride(along) <= panel as u64);
+        let is_streamed = right.is_some() && !is_narrow && row_count <= FEW_ROWS;
+        // A transposed operand takes a cache line for each step, which pays only if few panels use it.
+        let left = Plain::of(scope, roles.left, roles.batch).filter(|plain| {
+            plain.least_stride(along) <= 16 || wide.points() <= panel / 2 || plain.bytes <= COLD_BYTES / 4
+        });
+        let is_converted = row_count <= 24 && right.is_none() && roles.has_adjacent_columns(scope.stage);
+        let (columns, depth) = if is_streamed || is_converted {
+            let deepest = match row_count {
+                ..=6 => 8,
+                _ if row_count <= 12 || is_converted => 16,
+                _ => 64,
+            };
+            (wide, Blocks::new(along, extents, deepest, 1))
         } else {
-            let is_ragged = roles.columns.iter().count() > 1;
-            let panels = if is_ragged { 4 } else { (256 / depth_count).clamp(1, 4) };
-            let columns = Blocks::new(roles.columns, extents, panels * panel, panel);
-            let most = (PACKED_BYTES / (columns.points().max(panel) * size)).min(DEEPEST);
-            (columns, Blocks::new(along, extents, most, 16))
+            // One panel is quickest to read, but a left operand that is computed is computed again for each block.
+            let depth = Blocks::new(along, extents, DEEPEST.min(cache / 2 / PANEL_BYTES), 16);
+            let room = if left.is_some() { FIRST_LEVEL_BYTES } else { cache / 8 * 3 };
+            let least = if roles.columns.iter().count() > 1 { 2 } else { 1 };
+            let panels = (room / (depth.points() * PANEL_BYTES)).clamp(least, 4);
+            (Blocks::new(roles.columns, extents, panels * panel, panel), depth)
         };
+        let right = right.filter(|plain| (is_streamed || is_narrow) && plain.is_dense(&columns));
 
-        // A packed block is kept while the other operand's blocks pass, and pays by how many of them there are.
-        let rows_are_outer = left.is_none() && columns.count > 1;
-        let most_rows = match (left.is_some(), rows_are_outer || depth.count > 1) {
-            (_, false) => (8 << 10) / columns.points().max(panel),
-            (true, true) => 128 * ROWS,
-            (false, true) => (2 * PACKED_BYTES / (depth.points() * size)).min(64 * ROWS),
+        let has_windows = left.is_none() && !Window::find(scope, roles.left, [roles.rows, along], extents).is_empty();
+        let most_rows = match (is_streamed, has_windows) {
+            (true, _) => row_count,
+            (_, true) => (cache / 4 / depth.points()).clamp(ROW_UNIT, 10 * ROW_UNIT),
+            _ => FIRST_LEVEL_BYTES / 4 / columns.points().max(depth.points() / 8).max(panel) / ROW_UNIT * ROW_UNIT,
         };
-        let rows = Blocks::new(roles.rows, extents, most_rows.max(FEW_ROWS), ROWS);
+        let rows = Blocks::new(roles.rows, extents, most_rows.max(ROW_UNIT), ROW_UNIT);
+        let kept = cache / 4 / (rows.points() * columns.points().max(panel) * size);
+        let group = if depth.count == 1 { rows.count } else { rows.count.div_ceil(rows.count.div_ceil(kept.max(1))) };
+
         let batch = Blocks::each_point(roles.batch, extents);
-        let shape = Shape { batch: &batch, rows: &rows, columns: &columns, depth: &depth };
-        let left = left.map_or(Rows::Packed(roles.left), Rows::InPlace);
-        let right = (roles.right, right.filter(|_| is_streamed || is_narrow));
-        let multiplier = Multiplier::new(scope, shape, left, right, extents, needs);
+        let block = narrowed(extents, &[&batch, &rows, &columns, &depth]);
+        let left = match left {
+            Some(plain) => Operand::in_place(scope, plain, roles.batch, &block, needs),
+            None => Operand::patch(scope, roles.left, [roles.batch, roles.rows, along], &block, needs),
+        };
+        let mut rights: Vec<_> =
+            right.map(|plain| Operand::in_place(scope, plain, roles.batch, &block, needs)).into_iter().collect();
+        rights.push(Operand::packed(scope, roles.right, [&batch, &depth, &columns], &block, needs));
+        let matrices = if depth.count == 1 { 1 } else { group };
+        let multiplier = Multiplier::new(scope.set, [&rows, &columns, &depth], left, rights, (ty, matrices), needs);
 
         let mut graph = Graph::new(scope);
         graph.results = vec![graph.read(&multiplier.sums)];
         let sinks = graph.stores();
-        let finish = graph.map(sinks, across, &narrowed(extents, &[&batch, &rows, &columns]), needs);
-        let (outer, inner) = if rows_are_outer { (rows, columns) } else { (columns, rows) };
-        Self { batch, outer, inner, rows_are_outer, depth, multiplier, finish }
+        let finish = graph.map(sinks, across, &block, needs);
+        let outputs = if is_streamed { Vec::new() } else { outputs(scope, &rows, &columns) };
+        Self { batch, rows, columns, depth, group, multiplier, finish, outputs }
     }
+
+    fn block(&self, frame: &mut Frame<'_>, right: Prepared, place: usize, depth: usize) {
+        let (operands, is_last) = ([self.multiplier.prepare_left(frame), right], depth + 1 == self.depth.count);
+        // A group's first block has been finished by the time that the others need its place.
+        let sums = Sums { from: (depth > 0).then_some(place), to: if is_last { 0 } else { place } };
+        let (outputs, mut starts) =
+            (if is_last { self.outputs.as_slice() } else { &[] }, [std::ptr::null(); MOST_OUTPUTS]);
+        for (output, start) in outputs.iter().zip(&mut starts) {
+            let first = frame.start(&output.strides).wrapping_add(output.offset) as usize;
+            *start = frame
+                .argument(output.argument, output.size)
+                .start
+                .cast_const()
+                .wrapping_add(first.wrapping_mul(output.size));
+        }
+        self.multiplier.multiply(frame, operands, sums, &|[first, end], [column, last]| {
+            for (Output { size, rows, .. }, start) in outputs.iter().zip(starts) {
+                for row in rows[first..end].iter().map(|&row| start.wrapping_offset(row as isize * *size as isize)) {
+                    (column * size..last * size).step_by(64).for_each(|byte| prefetch(row.wrapping_add(byte)));
+                }
+            }
+        });
+        if is_last {
+            self.finish.run(frame);
+        }
+    }
+}
+
+fn outputs(scope: Scope<'_>, rows: &Blocks, columns: &Blocks) -> Vec<Output> {
+    let stage = scope.stage;
+    let loads = stage.cone(stage.stored()).into_iter().filter_map(|node| match &stage.nodes[node].node {
+        Node::Load { memory, index, .. } => Some((*memory, index)),
+        _ => None,
+    });
+    let stores =
+        stage.stores.iter().map(|store| (store.memory, &store.index)).filter(|&(memory, _)| !scope.streams_to(memory));
+    let output = |(memory, index): (Memory, &Index)| {
+        let Memory::Argument(argument) = memory else { return None };
+        let array = scope.arguments[argument as usize];
+        let is_dense = columns.strides(1).iter().all(|&(axis, stride)| index.stride(axis) == stride);
+        let is_regular = index.nodes().next().is_none() && index.axes() & rows.axes != Axes::NONE;
+        (is_dense && is_regular && array.elements * array.element.bytes() >= COLD_BYTES).then(|| Output {
+            argument,
+            size: array.element.bytes() as usize,
+            offset: index.offset,
+            strides: index.axes().iter().map(|axis| (axis, index.stride(axis))).collect(),
+            rows: rows.offsets(rows.axes, |axis| index.stride(axis)),
+        })
+    };
+    loads.chain(stores).filter_map(output).take(MOST_OUTPUTS).collect()
 }
 
 impl Code for Tiled {
     fn run(&self, piece: &Piece, frame: &mut Frame<'_>) {
-        let multiplier = &self.multiplier;
         self.batch.for_each(piece, frame, |frame, _| {
-            let (mut left, mut right) = (None, None);
-            self.outer.for_each(piece, frame, |frame, outer| {
-                self.inner.for_each(piece, frame, |frame, inner| {
-                    let (rows, columns) = if self.rows_are_outer { (outer, inner) } else { (inner, outer) };
+            self.columns.for_each(piece, frame, |frame, _| {
+                for first in (0..self.rows.count).step_by(self.group) {
                     self.depth.for_each(piece, frame, |frame, depth| {
-                        if left.replace((rows, depth)) != Some((rows, depth)) {
-                            multiplier.prepare_left(frame);
-                        }
-                        right.take_if(|(block, _)| *block != (columns, depth));
-                        let (_, panels) =
-                            *right.get_or_insert_with(|| ((columns, depth), multiplier.prepare_right(frame)));
-                        multiplier.multiply(frame, panels, depth > 0);
+                        let right = self.multiplier.prepare_right(frame);
+                        self.rows.for_some(
+                            first..self.rows.count.min(first + self.group),
+                            piece,
+                            frame,
+                            |frame, rows| {
+                                self.block(frame, right, rows - first, depth);
+                            },
+                        );
                     });
-                    self.finish.run(frame);
-                });
+                }
             });
         });
     }

@@ -124,6 +124,13 @@ fn scan_with<T: Pod, S: Pod + From<T>>(
     carry[0] = sum;
 }
 
+/// A running extreme seldom changes, and a branch keeps the comparisons out of its chain.
+#[inline(always)]
+fn rarely<T>(value: T) -> T {
+    std::hint::cold_path();
+    value
+}
+
 fn row_scan(op: Binary, ty: Type) -> Option<RowScan> {
     macro_rules! scan {
         ($T:ty, $S:ty, $combine:expr) => {
@@ -140,8 +147,8 @@ fn row_scan(op: Binary, ty: Type) -> Option<RowScan> {
         (Add, I64 | U64) => scan!(u64, u64, u64::wrapping_add),
         (Multiply, F32) => scan!(f32, f32, |a, b| a * b),
         (Multiply, F64) => scan!(f64, f64, |a, b| a * b),
-        (Maximum, F32) => scan!(f32, f32, |a, b| extreme!(f32, a > b, &)),
-        (Minimum, F32) => scan!(f32, f32, |a, b| extreme!(f32, a < b, |)),
+        (Maximum, F32) => scan!(f32, f32, |a, b| if a > b { a } else { rarely(extreme!(f32, a > b, &)) }),
+        (Minimum, F32) => scan!(f32, f32, |a, b| if a < b { a } else { rarely(extreme!(f32, a < b, |)) }),
         (Maximum, I32) => scan!(i32, i32, i32::max),
         (Minimum, I32) => scan!(i32, i32, i32::min),
         _ => return None,

@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use gantry_plan::kernel::{Function, NodeId};
 
 use super::blocks::{Blocks, matrix, narrowed};
-use super::keys::{Key, keys};
+use super::keys::keys;
 use super::{Code, Piece, axes};
 use crate::tile::{Combiner, Frame, Graph, Needs, Nest, Scope, Sink, Space};
 
@@ -28,7 +28,7 @@ pub struct Sort {
 }
 
 enum Method {
-    Keys(Vec<(Key, Space)>),
+    Keys(Vec<Space>),
     /// With a place for its verdict.
     Comparator(Combiner, Space),
 }
@@ -59,9 +59,11 @@ impl Sort {
             Some(keys) => {
                 let function = Function { results: keys.iter().map(|key| key.node).collect(), ..comparator.clone() };
                 let computed = graph.call(&function, &values.iter().flat_map(|&value| [value; 2]).collect::<Vec<_>>());
-                let keys: Vec<_> = keys.into_iter().map(|key| (key, space(key.ty.bytes(), length, needs))).collect();
-                sinks.extend(keys.iter().zip(computed).map(|((_, space), value)| Sink::to(space, value)));
-                Method::Keys(keys)
+                let spaces: Vec<_> = keys.iter().map(|key| space(key.ty.bytes(), length, needs)).collect();
+                for ((key, value), space) in keys.iter().zip(computed).zip(&spaces) {
+                    sinks.push(Sink::to(space, key.encoded(&mut graph, value)));
+                }
+                Method::Keys(spaces)
             }
             None => Method::Comparator(graph.combiner(comparator, 1, needs), needs.space(4, 1, Vec::new())),
         };
@@ -78,24 +80,27 @@ impl Sort {
     }
 
     /// Leaves the positions of a row's first `keep` elements in the first items.
-    fn order_by_keys(&self, keys: &[(Key, Space)], row: usize, scratch: &mut [u8]) {
+    fn order_by_keys(&self, keys: &[Space], row: usize, scratch: &mut [u8]) {
         let (before, after) = scratch.split_at_mut(self.items.bytes.start);
         let (items, spare) = cast_slice_mut::<u8, u64>(&mut after[..self.items.bytes.len()]).split_at_mut(self.length);
         let of_row = |space: &Space| &before[space.offset(row * self.length)..space.offset((row + 1) * self.length)];
-        if let [(_, space)] = keys
+        if let [space] = keys
             && space.size == 4
         {
-            let all =
-                cast_slice(of_row(space)).iter().zip(0..).map(|(&key, at): (&u32, u64)| u64::from(key) << 32 | at);
+            let keys: &[u32] = cast_slice(of_row(space));
             if self.keep <= self.length / 8 {
-                return smallest(all, self.keep, items);
+                return smallest(keys, self.keep, items);
             }
-            items.iter_mut().zip(all).for_each(|(item, new)| *item = new);
+            items
+                .iter_mut()
+                .zip(keys)
+                .zip(0..)
+                .for_each(|((item, &key), at): (_, u64)| *item = u64::from(key) << 32 | at);
             return sort_items(items, spare);
         }
         // Half a key at a time, from the least significant.
         items.iter_mut().zip(0..).for_each(|(item, at)| *item = at);
-        for (_, space) in keys.iter().rev() {
+        for space in keys.iter().rev() {
             let (words, width): (&[u32], _) = (cast_slice(of_row(space)), space.size / 4);
             for word in 0..width {
                 items.iter_mut().for_each(|item| {
@@ -155,9 +160,6 @@ impl Code for Sort {
         self.rows.for_each(piece, frame, |frame, _| {
             frame.region[self.axis] = 0..self.length as i64;
             self.gather.run(frame);
-            if let Method::Keys(keys) = &self.method {
-                keys.iter().for_each(|(key, space)| key.encode(space.of(frame.scratch())));
-            }
             for row in 0..frame.points(self.rows.axes) {
                 match &self.method {
                     Method::Keys(keys) => self.order_by_keys(keys, row, frame.scratch()),
@@ -178,13 +180,18 @@ impl Code for Sort {
     }
 }
 
-/// Puts the `keep` smallest of `all` first in `items`, in order. Few get past the threshold once it has settled.
-fn smallest(all: impl Iterator<Item = u64>, keep: usize, items: &mut [u64]) {
-    let (room, mut count, mut threshold) = (items.len().min(2 * keep + 32), 0, u64::MAX);
-    for item in all {
-        if item < threshold {
-            items[count] = item;
-            count += 1;
+/// Puts the `keep` smallest keys first in `items`, in order. Few get past the threshold once it has settled.
+fn smallest(keys: &[u32], keep: usize, items: &mut [u64]) {
+    const RUN: usize = 16;
+    let (room, mut count, mut threshold) = (items.len().min(2 * keep + 16), 0, u64::MAX);
+    for (keys, first) in keys.chunks(RUN).zip((0_u64..).step_by(RUN)) {
+        let bound = (threshold >> 32) as u32;
+        if keys.as_array::<RUN>().is_some_and(|keys| keys.iter().fold(true, |above, &key| above & (key > bound))) {
+            continue;
+        }
+        for (&key, at) in keys.iter().zip(first..) {
+            items[count] = u64::from(key) << 32 | at;
+            count += usize::from(items[count] < threshold);
             if count == room {
                 (threshold, count) = (*items[..room].select_nth_unstable(keep - 1).1, keep);
             }

@@ -1,14 +1,15 @@
 //! From a graph to a nest: its loops, and the section of them that each operation goes in.
 
-use gantry_plan::kernel::{self, Axes, Binary, Type};
+use gantry_plan::kernel::{self, Axes, Binary, Memory, Type};
 
 use super::cluster::clusters;
 use super::emit::{Body, Emitter, Step, address};
-use super::graph::{Access, Id, Kind, Value};
+use super::graph::{Access, Id, Kind, Source, Value};
 use super::machine::{Loop, Op};
 use super::tiling::{Loops, Side, Tile};
 use super::{Combiner, Graph, Needs, Nest, Space};
 use crate::native::{Direction, MOST_ACCUMULATORS};
+use crate::simd::fold::Kind::Dot;
 use crate::simd::lanewise::Function;
 use crate::simd::{fold, moves};
 
@@ -111,7 +112,7 @@ impl Graph<'_> {
             along,
             tileable,
         };
-        let tile = loops.choose();
+        let (cycles, tile) = loops.choose();
 
         // What needs a reduction's outcome goes in a section of its own, after the deepest.
         let repeated = loops.repeated(&tile);
@@ -129,8 +130,8 @@ impl Graph<'_> {
             let fills = |side: Side| side.is_in(values[sink.value].axes) == side.is_in(stored_axes);
             let is_one_place =
                 |extra: Id| !tile.rows.is_in(values[extra].axes) && !tile.lanes.is_in(values[extra].axes);
-            (fills(tile.rows) && fills(tile.lanes) && tile.lanes.is_in(stored_axes) && depths[sink.value] == last)
-                && sink.access.affine.stride(tile.lanes.axis) == 1
+            (fills(tile.rows) && fills(tile.lanes) && depths[sink.value] == last)
+                && sink.access.affine.stride(tile.lanes.axis) == i64::from(tile.lanes.is_in(stored_axes))
                 && sink.access.extra.is_none_or(is_one_place)
         };
         let body = Body {
@@ -141,6 +142,7 @@ impl Graph<'_> {
             stored: &stored,
             read: &read,
             direct: sinks.iter().filter(is_direct).collect(),
+            streams: sinks.iter().all(|sink| matches!(sink.access.source, Source::Argument(at) if self.scope.streams_to(Memory::Argument(at)))),
             steps: &steps,
             direction: [(tile.lanes, Direction::Along), (tile.rows, Direction::Down)]
                 .into_iter()
@@ -161,7 +163,7 @@ impl Graph<'_> {
             let size = values[sink.value].size;
             sections[last].push(Op::Store {
                 value: sink.value,
-                to: address(&sink.access, size, &tile, 0),
+                to: address(&sink.access, size, values, &tile, 0),
                 by_row: tile.rows.is_in(stored_axes),
                 by_lane: tile.lanes.is_in(stored_axes),
                 put: moves::storer(self.scope.set, size),
@@ -180,10 +182,25 @@ impl Graph<'_> {
             axes: (across | along).iter().map(|axis| (axis, extents[axis] as i64)).collect(),
             ops: sections.into_iter().flatten().collect(),
             finishes,
+            cycles,
             parallel,
             tile,
             views: emitter.slots,
             register_bytes: emitter.top,
+        }
+    }
+
+    /// What `sums` become by taking in `inputs`.
+    pub fn step(&mut self, method: Method<'_>, sums: &[Id], inputs: &[Id]) -> Vec<Id> {
+        let size = self.values[sums[0]].size;
+        match method {
+            Method::Common(Dot(ty), _) => {
+                vec![self.apply(size, Function::MultiplyAdd(ty), [inputs[0], inputs[1], sums[0]])]
+            }
+            Method::Common(fold::Kind::Binary(op, ty), _) => {
+                vec![self.apply(size, Function::Binary(op, ty), [sums[0], inputs[0]])]
+            }
+            Method::Combiner(function) => self.call(function, &[sums, inputs].concat()),
         }
     }
 
@@ -192,17 +209,8 @@ impl Graph<'_> {
         let mut steps = Vec::new();
         for Reduction { inputs, results, method, .. } in reductions {
             let sums: Vec<Id> = results.iter().map(|&result| self.accumulator(result, axes)).collect();
-            let size = self.values[sums[0]].size;
-            let (next, is_sum) = match *method {
-                Method::Common(fold::Kind::Dot(ty), _) => {
-                    (vec![self.apply(size, Function::MultiplyAdd(ty), [inputs[0], inputs[1], sums[0]])], true)
-                }
-                Method::Common(fold::Kind::Binary(op, ty), _) => {
-                    let next = self.apply(size, Function::Binary(op, ty), [sums[0], inputs[0]]);
-                    (vec![next], op == Binary::Add && ty.is_float())
-                }
-                Method::Combiner(function) => (self.call(function, &[sums.as_slice(), inputs].concat()), false),
-            };
+            let next = self.step(*method, &sums, inputs);
+            let is_sum = matches!(method, Method::Common(Dot(_) | fold::Kind::Binary(Binary::Add, Type::F32), _));
             for ((&result, accumulator), next) in results.iter().zip(sums).zip(next) {
                 steps.push(Step { result, accumulator, next, is_sum });
             }
@@ -286,6 +294,7 @@ impl Graph<'_> {
             stored: &results,
             read: &[],
             direct: Vec::new(),
+            streams: false,
             steps: &[],
             direction: None,
         });

@@ -8,7 +8,7 @@ use super::machine::{Address, Direct, Native, Op, Register, Replicated};
 use super::tiling::Tile;
 use super::{Needs, Sink};
 use crate::VectorSet;
-use crate::native::{self, Direction, Generator, Instruction, Program, Stream, spell};
+use crate::native::{self, Direction, Generator, Instruction, Program, Source, Stream, spell};
 use crate::simd::lanewise::{self, Function};
 use crate::simd::word::Primitive;
 use crate::simd::{CHUNK, moves};
@@ -34,6 +34,8 @@ pub struct Body<'a> {
     pub read: &'a [Id],
     /// Those of the sinks whose values may be computed in their place, if they are known by then.
     pub direct: Vec<&'a Sink>,
+    /// Whether all that it stores should go past the cache.
+    pub streams: bool,
     pub steps: &'a [Step],
     /// `None` if each point has its own accumulator.
     pub direction: Option<Direction>,
@@ -86,24 +88,30 @@ impl Body<'_> {
         let is_load = |&id: &Id| matches!(self.values[id].kind, Kind::Load(_));
         let loads = |value: &Value| matches!(&value.kind, Kind::Load(load) if load.source == sink.access.source);
         let own = usages[id].cluster?;
+        // A value that is alike in all lanes takes a chunk, unless generated code computes its cluster for just one.
+        let Cluster { members, is_native, .. } = &self.clusters[own];
+        let is_single = *is_native && members.iter().all(|&id| !usages[id].is_chunked);
+        (self.tile.lanes.is_in(self.values[id].axes) || is_single).then_some(())?;
         Some(Box::new(Direct {
-            to: address(&sink.access, self.values[id].size, self.tile, 0),
+            to: address(&sink.access, self.values[id].size, self.values, self.tile, 0),
             is_last: own + 1 == self.clusters.len() && !self.stored.iter().any(is_load),
             is_loaded: self.values.iter().any(loads),
-            is_native: self.clusters[own].is_native,
-            least_lanes: if self.clusters[own].is_native && !usages[id].is_chunked { 1 } else { CHUNK },
+            is_native: *is_native,
+            least_lanes: if *is_native && !usages[id].is_chunked { 1 } else { CHUNK },
         }))
     }
 }
 
-pub fn address(access: &Access, size: usize, tile: &Tile, first_slot: usize) -> Address {
+pub fn address(access: &Access, size: usize, values: &[Value], tile: &Tile, first_slot: usize) -> Address {
+    let varies = |&extra: &Id| tile.rows.is_in(values[extra].axes) || tile.lanes.is_in(values[extra].axes);
     Address {
         source: access.source.clone(),
         size,
         row: access.affine.stride(tile.rows.axis),
         lane: access.affine.stride(tile.lanes.axis),
         affine: access.affine.clone(),
-        extra: access.extra.map(|extra| first_slot + extra),
+        shift: access.extra.filter(|extra| !varies(extra)).map(|extra| first_slot + extra),
+        offsets: access.extra.filter(varies).map(|extra| first_slot + extra),
     }
 }
 
@@ -176,12 +184,19 @@ impl<'a> Emitter<'a> {
                         fill: lanewise::ramp(self.set),
                     }
                 }
-                Kind::Load(access) => Op::Load {
-                    out: register(self, id),
-                    from: address(access, size, tile, *first_slot),
-                    is_chunked: usages[id].is_chunked,
-                    fetch: moves::loader(self.set, size),
-                },
+                Kind::Load(access) => {
+                    let (out, from) = (register(self, id), address(access, size, values, tile, *first_slot));
+                    let is_adjacent = from.lane == 1 || (out.lane == 0 && !usages[id].is_chunked);
+                    let least_lanes = if usages[id].is_chunked { CHUNK } else { 1 };
+                    let is_regular = access.extra.is_none_or(|extra| !tile.lanes.is_in(values[extra].axes));
+                    Op::Load {
+                        fetch: moves::loader(self.set, size, is_regular.then_some(from.lane)),
+                        least_lanes: (is_adjacent && from.offsets.is_none()).then_some(least_lanes),
+                        out,
+                        from,
+                        direct: body.direct(id, &usages),
+                    }
+                }
                 Kind::Apply(function, operands) => Op::Apply {
                     out: register(self, id),
                     operands: operands.map(|operand| first_slot + operand),
@@ -206,11 +221,11 @@ impl<'a> Emitter<'a> {
     fn native(&mut self, body: &Body<'_>, cluster: &Cluster, outputs: &[(Id, Register)], usages: &[Usage]) -> Native {
         let Body { values, first_slot, tile, .. } = body;
         let generator = Generator::of(self.set).expect("only values that it supports are native");
-        let (recorder, mut inputs, mut words) = (generator.recorder(), Vec::new(), FxHashMap::default());
+        let (recorder, mut sources, mut words) = (generator.recorder(), Vec::new(), FxHashMap::default());
         let (mut stores, mut folds, mut accumulators) = (Vec::new(), Vec::new(), Vec::new());
         let mut stream = |id: Id| {
-            inputs.push(first_slot + id);
-            Stream { position: inputs.len() - 1, bytes: values[id].size }
+            sources.push(Source { slot: first_slot + id, by_row: tile.rows.is_in(values[id].axes) });
+            Stream { position: sources.len() - 1, bytes: values[id].size }
         };
         for &id in &cluster.members {
             let word = match values[id].kind {
@@ -249,26 +264,30 @@ impl<'a> Emitter<'a> {
                 None => stores.push((stream, next)),
             }
         }
-        for (position, (id, _)) in (inputs.len()..).zip(outputs) {
-            stores.push((Stream { position, bytes: values[*id].size }, words[id].0.id));
-        }
-        let (axes, streams) = (values[cluster.members[0]].axes, inputs.len() + outputs.len());
+        stores.extend(outputs.iter().map(|(id, _)| (stream(*id), words[id].0.id)));
+        let axes = values[cluster.members[0]].axes;
         let is_chunked = outputs.iter().any(|&(id, _)| usages[id].is_chunked);
         let lanes = (!tile.lanes.is_in(axes)).then_some(if is_chunked { CHUNK } else { 1 });
         let program = Program {
             instructions: recorder.instructions(),
-            streams,
+            sources,
+            is_streaming: false,
             direction: body.direction.filter(|_| !folds.is_empty()).unwrap_or(Direction::Along),
             stores,
             folds,
-            lanes: lanes.unwrap_or(tile.lanes.size).min(4 * CHUNK),
+            lanes: (lanes != Some(1)).then_some(lanes.unwrap_or(tile.lanes.size).min(4 * CHUNK)),
         };
+        let outputs: Vec<_> = outputs.iter().map(|&(id, register)| (register, body.direct(id, usages))).collect();
+        let can_stream = body.streams
+            && lanes.is_none()
+            && accumulators.is_empty()
+            && outputs.iter().all(|(_, direct)| direct.as_ref().is_some_and(|it| it.is_last));
+        let streaming =
+            can_stream.then(|| self.needs.library.add(generator, Program { is_streaming: true, ..program.clone() }));
         let routine = self.needs.library.add(generator, program);
         if !accumulators.is_empty() {
             self.width = routine.width.max(CHUNK);
         }
-        self.slots += streams;
-        let outputs = outputs.iter().map(|&(id, register)| (register, body.direct(id, usages))).collect();
-        Native { routine, inputs, outputs, first_view: self.slots - streams, by_row: tile.rows.is_in(axes), lanes }
+        Native { routine, streaming, outputs, by_row: tile.rows.is_in(axes), lanes }
     }
 }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice};
 use gantry_hlo::{ArrayShape, ElementType, Literal};
 use gantry_plan::kernel::Axes;
 
@@ -15,7 +15,7 @@ use crate::Error;
 use crate::memory::{Memory, Place, zeros};
 use crate::native::{Library, Mapping};
 use crate::simd::moves::Array;
-use crate::simd::{CHUNK, View};
+use crate::simd::{CHUNK, View, finish_streaming, prefetch};
 
 /// A chunk that starts inside the registers or the scratch may end this far past them.
 const SLACK: usize = CHUNK * 8;
@@ -79,11 +79,23 @@ impl Space {
     }
 }
 
+/// What [`Frame::scatter`] applies.
+pub struct Scattered<'a> {
+    pub argument: u32,
+    pub indices: &'a Space,
+    pub updates: &'a Space,
+    pub count: usize,
+    pub width: usize,
+    /// From one row of updates to the next.
+    pub pitch: usize,
+    pub shift: i64,
+}
+
 pub struct Worker {
     code: Arc<Mapping>,
-    spills: Literal,
-    registers: Literal,
-    scratch: Literal,
+    spills: Owned,
+    registers: Owned,
+    scratch: Owned,
     views: Vec<View>,
     region: Region,
     position: [i64; Axes::MOST],
@@ -92,13 +104,11 @@ pub struct Worker {
 impl Worker {
     /// `code` is the mapping of the needs' library.
     pub fn new(needs: &Needs, code: Arc<Mapping>) -> Result<Self, Error> {
-        // Arrays this long start on a cache line.
-        let padded = |bytes: usize| ArrayShape::new(ElementType::U8, [bytes.saturating_add(SLACK).max(1024) as u64]);
         Ok(Self {
             code,
-            spills: zeros(&padded(needs.library.spill_bytes))?,
-            registers: zeros(&padded(needs.register_bytes))?,
-            scratch: zeros(&padded(needs.scratch_bytes))?,
+            spills: Owned::new(needs.library.spill_bytes)?,
+            registers: Owned::new(needs.register_bytes)?,
+            scratch: Owned::new(needs.scratch_bytes)?,
             views: vec![View::NOWHERE; needs.views],
             region: [const { 0..0 }; Axes::MOST],
             position: [0; Axes::MOST],
@@ -109,12 +119,13 @@ impl Worker {
         let Self { code, spills, registers, scratch, views, region, position } = self;
         Frame {
             code,
-            spills: spills.bytes_mut().as_mut_ptr(),
+            has_streamed: false,
+            spills: spills.bytes.start,
             region,
             position,
             views,
-            registers: registers.bytes_mut().into(),
-            scratch: scratch.bytes_mut().into(),
+            registers: registers.bytes,
+            scratch: scratch.bytes,
             memory,
             binding,
         }
@@ -129,9 +140,19 @@ pub(super) struct Bytes {
     pub count: usize,
 }
 
-impl From<&mut [u8]> for Bytes {
-    fn from(bytes: &mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), count: bytes.len() - SLACK }
+struct Owned {
+    bytes: Bytes,
+    _owner: Literal,
+}
+
+// SAFETY: the address is that of memory which moves with it.
+unsafe impl Send for Owned {}
+
+impl Owned {
+    fn new(count: usize) -> Result<Self, Error> {
+        // Arrays this long start on a cache line.
+        let mut owner = zeros(&ArrayShape::new(ElementType::U8, [count.saturating_add(SLACK).max(1024) as u64]))?;
+        Ok(Self { bytes: Bytes { start: owner.bytes_mut().as_mut_ptr(), count }, _owner: owner })
     }
 }
 
@@ -141,11 +162,20 @@ pub struct Frame<'a> {
     pub(super) position: &'a mut [i64; Axes::MOST],
     pub(super) views: &'a mut [View],
     pub(super) code: &'a Mapping,
+    pub(super) has_streamed: bool,
     pub(super) spills: *mut u8,
     pub(super) registers: Bytes,
     pub(super) scratch: Bytes,
     memory: &'a Memory<'a>,
     pub(super) binding: &'a Binding,
+}
+
+impl Drop for Frame<'_> {
+    fn drop(&mut self) {
+        if self.has_streamed {
+            finish_streaming();
+        }
+    }
 }
 
 impl Frame<'_> {
@@ -155,8 +185,24 @@ impl Frame<'_> {
     }
 
     /// The number of points that the region has along `axes`.
-    pub fn points(&self, axes: Axes) -> usize {
-        axes.iter().map(|axis| (self.region[axis].end - self.region[axis].start) as usize).product()
+    pub fn points(&self, Axes(mut axes): Axes) -> usize {
+        let mut points = 1;
+        while let Some(range) = self.region.get(axes.trailing_zeros() as usize) {
+            (points, axes) = (points * (range.end - range.start) as usize, axes & (axes - 1));
+        }
+        points
+    }
+
+    /// The sum of the strides times where the region starts.
+    pub fn start(&self, strides: &[(usize, i64)]) -> i64 {
+        strides.iter().fold(0, |sum, &(axis, stride)| sum.wrapping_add(stride.wrapping_mul(self.region[axis].start)))
+    }
+
+    /// Sets a view. It is never copied whole: reading wide what was just written narrow would stall the processor.
+    #[inline(always)]
+    pub(super) fn point(&mut self, slot: usize, at: *mut u8, row: isize, lane: usize) {
+        let view = &mut self.views[slot];
+        (view.at, view.row, view.lane) = (at, row, lane);
     }
 
     /// An argument as elements of `size` bytes, for reading.
@@ -168,22 +214,35 @@ impl Frame<'_> {
         self.array(&Source::Scratch(space.bytes.clone()), space.size, true)
     }
 
-    /// Combines each update into the element of `argument` that its index names, in order, if there is one.
-    pub fn scatter<T: Pod>(
-        &mut self,
-        argument: u32,
-        [indices, updates]: [&Space; 2],
-        count: usize,
-        combine: impl Fn(T, T) -> T,
-    ) {
+    /// Combines each of `count` rows of `width` updates into the adjacent elements of `argument` that start at its index
+    /// plus `shift`, in order, if there are such elements.
+    #[inline(always)]
+    pub fn scatter<T: Pod>(&mut self, rows: &Scattered<'_>, combine: impl Fn(T, T) -> T) {
+        const AHEAD: usize = 8;
+        let &Scattered { argument, indices, updates, count, width, pitch, shift } = rows;
         let target = self.array(&Source::Argument(argument), size_of::<T>(), true);
-        let scratch = &*self.scratch();
-        let indices: &[u32] = bytemuck::cast_slice(&scratch[indices.bytes.clone()]);
-        for (&index, &update) in indices[..count].iter().zip(bytemuck::cast_slice(&scratch[updates.bytes.clone()])) {
-            if (index as usize) < target.elements.min(1 << 31) {
-                let at = target.start.cast::<T>().wrapping_add(index as usize);
-                // SAFETY: the element is inside an array that may be written.
-                unsafe { at.write_unaligned(combine(at.read_unaligned(), update)) }
+        let (starts, scratch) = ((target.elements + 1).saturating_sub(width) as u64, &*self.scratch());
+        let (indices, updates): (&[i32], &[T]) =
+            (cast_slice(&scratch[indices.bytes.clone()]), cast_slice(&scratch[updates.bytes.clone()]));
+        for (at, (&index, updates)) in indices[..count].iter().zip(updates.chunks_exact(pitch)).enumerate() {
+            if let Some(&later) = indices.get(at + AHEAD) {
+                let row = target.start.cast::<T>().wrapping_offset((i64::from(later) + shift) as isize);
+                (0..width.min(4 * CHUNK)).step_by(CHUNK).for_each(|lane| prefetch(row.wrapping_add(lane)));
+            }
+            let index = (i64::from(index) + shift) as u64;
+            if index < starts {
+                // SAFETY: the elements are inside an array that may be written, and the plan checker has seen it aligned.
+                match unsafe { std::slice::from_raw_parts_mut(target.start.cast::<T>().add(index as usize), width) } {
+                    [one] => *one = combine(*one, updates[0]),
+                    row => {
+                        let ((chunks, rest), updates) =
+                            (row.as_chunks_mut::<CHUNK>(), updates[..width].as_chunks::<CHUNK>());
+                        for (old, updates) in chunks.iter_mut().zip(updates.0) {
+                            *old = std::array::from_fn(|lane| combine(old[lane], updates[lane]));
+                        }
+                        rest.iter_mut().zip(updates.1).for_each(|(old, &update)| *old = combine(*old, update));
+                    }
+                }
             }
         }
     }

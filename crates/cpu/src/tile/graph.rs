@@ -13,6 +13,8 @@ use crate::VectorSet;
 use crate::native::Generator;
 use crate::simd::lanewise::Function;
 
+const STREAMED_BYTES: u64 = 12 << 20;
+
 /// A stage in its surroundings.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -20,6 +22,23 @@ pub struct Scope<'a> {
     pub arguments: &'a [Argument],
     pub locals: &'a [Local],
     pub stage: &'a Stage,
+}
+
+impl Scope<'_> {
+    /// Whether an array is so large that its stores had better go past the cache, which then need not read it first.
+    pub fn streams_to(&self, memory: Memory) -> bool {
+        let Memory::Argument(argument) = memory else { return false };
+        let Argument { element, elements, access } = self.arguments[argument as usize];
+        access == kernel::Access::Write && element.bytes() == 4 && elements >= STREAMED_BYTES / 4
+    }
+}
+
+/// What an axis stands for in the indices of the nodes that are asked for.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    At(i64),
+    /// The stage's own position times this, which divides all of its strides.
+    Scaled(i64),
 }
 
 /// A part's local, for a block of rows.
@@ -103,6 +122,7 @@ pub struct Graph<'a> {
     known: FxHashMap<Value, Id>,
     /// The value of each of the stage's nodes that has been asked for.
     nodes: Vec<Option<Id>>,
+    bound: [Option<Bound>; Axes::MOST],
     /// What [`Node::Result`] means, and in the first place [`Node::Logit`].
     pub results: Vec<Id>,
 }
@@ -110,7 +130,19 @@ pub struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
         let nodes = vec![None; scope.stage.nodes.len()];
-        Self { scope, values: Vec::new(), known: FxHashMap::default(), nodes, results: Vec::new() }
+        Self {
+            scope,
+            values: Vec::new(),
+            known: FxHashMap::default(),
+            nodes,
+            bound: [None; Axes::MOST],
+            results: Vec::new(),
+        }
+    }
+
+    pub fn bind(&mut self, axis: usize, bound: Bound) {
+        self.bound[axis] = Some(bound);
+        self.nodes.fill(None);
     }
 
     pub fn node(&mut self, node: NodeId) -> Id {
@@ -256,7 +288,7 @@ impl<'a> Graph<'a> {
             Node::Index(ref index) => self.index(index, ids),
             Node::Quotient(ref index, divisor) | Node::Modulo(ref index, divisor) => {
                 let index = self.index(index, ids);
-                let quotient = self.quotient(index, divisor);
+                let quotient = self.quotient(index, divisor.min(1 << 31) as u32, false);
                 if matches!(node, Node::Quotient(..)) { quotient } else { self.scaled(quotient, -divisor, Some(index)) }
             }
             Node::InRange(ref index, limit) => {
@@ -276,6 +308,16 @@ impl<'a> Graph<'a> {
             Node::Unary(Unary::Bitcast, a) => id(a),
             Node::Unary(Unary::Convert, a) => self.convert(id(a), type_of(a), ty),
             Node::Unary(op, a) => self.apply(size, Function::Unary(op, type_of(a), ty), [id(a)]),
+            Node::Binary(op @ (Binary::Divide | Binary::Remainder), a, b)
+                if let (Type::I32 | Type::U32, Some(divisor @ 1..0x8000_0000)) =
+                    (ty, scalars[b.index()].node.bits()) =>
+            {
+                let quotient = match ty {
+                    Type::I32 => self.signed_quotient(id(a), divisor as u32),
+                    _ => self.quotient(id(a), divisor as u32, true),
+                };
+                if op == Binary::Divide { quotient } else { self.scaled(quotient, -(divisor as i64), Some(id(a))) }
+            }
             Node::Binary(op, a, b) => self.apply(size, Function::Binary(op, ty), [id(a), id(b)]),
             Node::Compare(direction, a, b) => {
                 let (direction, operands) = match direction {
@@ -311,15 +353,6 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn quotient(&mut self, index: Id, divisor: i64) -> Id {
-        let (function, size, operand) = match (divisor as u64).is_power_of_two() {
-            true => (Function::Binary(Binary::ShiftRightLogical, Type::I32), 4, divisor.ilog2().into()),
-            false => (Function::Quotient, 8, (1.0 / divisor as f64).to_bits()),
-        };
-        let operand = self.constant(size, operand);
-        self.apply(4, function, [index, operand])
-    }
-
     /// `value * factor + term`, in `I32`.
     fn scaled(&mut self, value: Id, factor: i64, term: Option<Id>) -> Id {
         let constant = self.constant(4, u64::from(factor as u32));
@@ -336,7 +369,11 @@ impl<'a> Graph<'a> {
         let (mut affine, mut extra) = (Affine { offset: index.offset * scale, strides: Vec::new() }, None);
         for &(term, stride) in &index.terms {
             match term {
-                Term::Axis(axis) => affine.strides.push((axis as usize, stride * scale)),
+                Term::Axis(axis) => match self.bound[axis as usize] {
+                    Some(Bound::At(position)) => affine.offset += position * stride * scale,
+                    Some(Bound::Scaled(by)) => affine.strides.push((axis as usize, stride / by * scale)),
+                    None => affine.strides.push((axis as usize, stride * scale)),
+                },
                 Term::Node(node) => extra = ids[node.index()].map(|value| self.scaled(value, stride * scale, extra)),
             }
         }

@@ -7,7 +7,7 @@
 
 use super::Frame;
 use super::graph::{Affine, Source};
-use super::tiling::Tile;
+use super::tiling::{Side, Tile};
 use crate::native;
 use crate::simd::moves::{self, Array, Window};
 use crate::simd::{CHUNK, View, fold, lanewise};
@@ -18,6 +18,8 @@ type Slot = usize;
 type Counts = (usize, usize);
 
 pub struct Nest {
+    /// What one run costs, roughly.
+    pub cycles: f64,
     /// From the outermost to the innermost.
     pub(super) ops: Vec<Op>,
     /// They run whenever the loops from `parallel` on have ended.
@@ -65,8 +67,9 @@ pub(super) enum Op {
     Load {
         out: Register,
         from: Address,
-        /// Whether its readers take a whole chunk even of a shorter row.
-        is_chunked: bool,
+        /// What its readers take of a row, however short. `None` if it cannot stay.
+        least_lanes: Option<usize>,
+        direct: Option<Box<Direct>>,
         fetch: moves::Routine,
     },
     Apply {
@@ -118,10 +121,9 @@ pub(super) enum Op {
 /// A call of generated code.
 pub(super) struct Native {
     pub routine: native::Routine,
-    pub inputs: Vec<Slot>,
+    /// The same, but storing past the cache.
+    pub streaming: Option<native::Routine>,
     pub outputs: Vec<(Register, Option<Box<Direct>>)>,
-    /// Where the views of both are gathered.
-    pub first_view: Slot,
     pub by_row: bool,
     /// `None` for those of the tile.
     pub lanes: Option<usize>,
@@ -130,18 +132,15 @@ pub(super) struct Native {
 impl Native {
     #[inline(always)]
     unsafe fn run(&self, frame: &mut Frame<'_>, (rows, lanes): Counts) {
-        let (counts, mut next) = ((if self.by_row { rows } else { 1 }, self.lanes.unwrap_or(lanes)), self.first_view);
-        for &input in &self.inputs {
-            frame.views[next] = frame.views[input];
-            next += 1;
-        }
+        let (counts, mut misalignment) = ((if self.by_row { rows } else { 1 }, self.lanes.unwrap_or(lanes)), 0);
         for (out, direct) in &self.outputs {
-            let direct = direct.as_ref().and_then(|direct| unsafe { direct.view(frame, counts) });
-            let view = direct.unwrap_or(out.open(frame, counts).0);
-            (frame.views[next], frame.views[out.slot]) = (view, view);
-            next += 1;
+            let is_direct = unsafe { out.open(direct, frame, counts) };
+            let view = &frame.views[out.slot];
+            misalignment |= view.at.addr() | view.row as usize | usize::from(!is_direct);
         }
-        unsafe { frame.code.call(self.routine, &frame.views[self.first_view..next], counts, frame.spills) }
+        let streaming = self.streaming.filter(|_| misalignment.is_multiple_of(64) && !frame.binding.in_place);
+        frame.has_streamed |= streaming.is_some();
+        unsafe { frame.code.call(streaming.unwrap_or(self.routine), frame.views, counts, frame.spills) }
     }
 }
 
@@ -165,9 +164,21 @@ pub(super) struct Register {
 
 impl Register {
     #[inline(always)]
-    fn open(&self, frame: &Frame<'_>, (rows, lanes): Counts) -> (View, Counts) {
-        let view = View { at: frame.registers.start.wrapping_add(self.offset), row: self.row, lane: self.lane };
-        (view, (if self.row == 0 { 1 } else { rows }, if self.lane == 0 { 1 } else { lanes }))
+    fn counts(&self, (rows, lanes): Counts) -> Counts {
+        (if self.row == 0 { 1 } else { rows }, if self.lane == 0 { 1 } else { lanes })
+    }
+
+    /// Points the slot at the place where its value will be stored, and says so, or else at the register.
+    #[inline(always)]
+    unsafe fn open(&self, direct: &Option<Box<Direct>>, frame: &mut Frame<'_>, counts: Counts) -> bool {
+        if let Some(direct) = direct
+            && let Some(at) = unsafe { direct.start(frame, counts) }
+        {
+            frame.point(self.slot, at, direct.to.row_bytes(), self.lane);
+            return true;
+        }
+        frame.point(self.slot, frame.registers.start.wrapping_add(self.offset), self.row, self.lane);
+        false
     }
 }
 
@@ -178,24 +189,36 @@ pub(super) struct Address {
     /// The strides of the tile's sides.
     pub row: i64,
     pub lane: i64,
-    pub extra: Option<Slot>,
+    /// An `I32` to add: one for the whole tile, or one for each row or point.
+    pub shift: Option<Slot>,
+    pub offsets: Option<Slot>,
 }
 
 impl Address {
-    /// The current tile's window, and the offsets to add to it unless they are all alike.
+    /// The current tile's window, without its offsets.
     #[inline(always)]
-    unsafe fn window(&self, frame: &Frame<'_>, (rows, lanes): Counts, writing: bool) -> (Window, Option<View>) {
-        let mut first = self.affine.offset;
+    unsafe fn window(&self, frame: &Frame<'_>, (rows, lanes): Counts, writing: bool) -> Window {
+        let (mut first, is_relative) = (self.affine.offset, matches!(self.source, Source::Scratch(_)));
         for &(axis, stride) in &self.affine.strides {
-            let origin = if let Source::Scratch(_) = self.source { frame.region[axis].start } else { 0 };
+            let origin = if is_relative { frame.region[axis].start } else { 0 };
             first = first.wrapping_add(stride.wrapping_mul(frame.position[axis] - origin));
         }
-        let mut offsets = self.extra.map(|extra| frame.views[extra]);
-        if let Some(same) = offsets.take_if(|offsets| offsets.lane == 0 && (offsets.row == 0 || rows == 1)) {
-            first = first.wrapping_add(unsafe { same.read::<i32>(0) }.into());
+        if let Some(shift) = self.shift {
+            first = first.wrapping_add(unsafe { frame.views[shift].read::<i32>(0) }.into());
         }
-        let array = frame.array(&self.source, self.size, writing);
-        (Window { array, first, row: self.row, lane: self.lane, rows, lanes }, offsets)
+        Window {
+            array: frame.array(&self.source, self.size, writing),
+            first,
+            row: self.row,
+            lane: self.lane,
+            rows,
+            lanes,
+        }
+    }
+
+    #[inline(always)]
+    fn row_bytes(&self) -> isize {
+        self.row as isize * self.size as isize
     }
 }
 
@@ -213,13 +236,13 @@ pub(super) struct Direct {
 
 impl Direct {
     #[inline(always)]
-    unsafe fn view(&self, frame: &Frame<'_>, counts: Counts) -> Option<View> {
+    unsafe fn start(&self, frame: &Frame<'_>, counts: Counts) -> Option<*mut u8> {
         let overwrites = self.is_loaded || (frame.binding.in_place && matches!(self.to.source, Source::Argument(_)));
         let can_overwrite = self.is_last && (self.is_native || counts.1.is_multiple_of(CHUNK));
         if counts.1 < self.least_lanes || (overwrites && !can_overwrite) {
             return None;
         }
-        unsafe { self.to.window(frame, counts, true) }.0.view(self.to.size)
+        unsafe { self.to.window(frame, counts, true) }.inside(self.to.size)
     }
 }
 
@@ -233,10 +256,9 @@ impl Nest {
             frame.position[axis] = range.start;
         }
         let counts = |frame: &Frame<'_>| {
-            let [rows, lanes] = [self.tile.rows, self.tile.lanes].map(|side| {
-                side.axis.map_or(1, |axis| side.size.min((frame.region[axis].end - frame.position[axis]) as usize))
-            });
-            (rows, lanes)
+            let left = |axis: usize| (frame.region[axis].end - frame.position[axis]) as usize;
+            let count = |side: Side| side.axis.map_or(1, |axis| side.size.min(left(axis)));
+            (count(self.tile.rows), count(self.tile.lanes))
         };
         let mut first = 0;
         loop {
@@ -263,55 +285,48 @@ unsafe fn execute(ops: &[Op], counts: Counts, frame: &mut Frame<'_>) {
     for op in ops {
         unsafe {
             match op {
-                Op::Apply { out, operands: [a, b, c], direct, routine } => {
-                    let (register, (rows, lanes)) = out.open(frame, counts);
-                    let view = direct.as_ref().and_then(|direct| direct.view(frame, (rows, lanes))).unwrap_or(register);
-                    routine(&view, &frame.views[*a], &frame.views[*b], &frame.views[*c], rows, lanes);
-                    frame.views[out.slot] = view;
-                }
                 Op::Native(native) => native.run(frame, counts),
-                Op::Load { out, from, is_chunked, fetch } => {
-                    let (register, counts) = out.open(frame, counts);
-                    let (window, offsets) = from.window(frame, counts, false);
-                    let in_place = match (offsets.is_some(), is_chunked, out.lane) {
-                        (true, ..) => None,
-                        (_, true, _) => Window { lanes: window.lanes.max(CHUNK), ..window }.view(from.size),
-                        (_, false, 0) => {
-                            Window { lane: 1, ..window }.view(from.size).map(|view| View { lane: 0, ..view })
+                Op::Apply { out, operands: [a, b, c], direct, routine } => {
+                    let (rows, lanes) = out.counts(counts);
+                    out.open(direct, frame, (rows, lanes));
+                    routine(&frame.views[out.slot], &frame.views[*a], &frame.views[*b], &frame.views[*c], rows, lanes);
+                }
+                Op::Load { out, from, least_lanes, direct, fetch } => {
+                    let counts = out.counts(counts);
+                    let window = from.window(frame, counts, false);
+                    match least_lanes
+                        .and_then(|least| Window { lanes: counts.1.max(least), ..window }.inside(from.size))
+                    {
+                        Some(at) => frame.point(out.slot, at, from.row_bytes(), out.lane),
+                        None => {
+                            out.open(direct, frame, counts);
+                            fetch(&frame.views[out.slot], &window, from.offsets.map(|offsets| &frame.views[offsets]));
                         }
-                        (_, false, _) => window.view(from.size),
-                    };
-                    frame.views[out.slot] = in_place.unwrap_or_else(|| {
-                        fetch(&register, &window, offsets.as_ref());
-                        register
-                    });
+                    }
                 }
                 Op::Store { value, to, by_row, by_lane, put } => {
                     let counts = (if *by_row { counts.0 } else { 1 }, if *by_lane { counts.1 } else { 1 });
-                    let (value, (window, offsets)) = (frame.views[*value], to.window(frame, counts, true));
-                    let is_there = |view: View| {
-                        offsets.is_none() && (view.at, view.row, view.lane) == (value.at, value.row, value.lane)
-                    };
-                    if !window.view(to.size).is_some_and(is_there) {
-                        put(&value, &window, offsets.as_ref());
+                    let (value, window) = (&frame.views[*value], to.window(frame, counts, true));
+                    let is_alike = to.offsets.is_none()
+                        && (value.row, value.lane) == (to.row_bytes(), (to.lane as usize).wrapping_mul(to.size));
+                    if !is_alike || window.inside(to.size) != Some(value.at) {
+                        put(value, &window, to.offsets.map(|offsets| &frame.views[offsets]));
                     }
                 }
-                Op::Constant { slot, lanes } => {
-                    frame.views[*slot] = View { at: lanes.0.as_ptr().cast_mut().cast(), row: 0, lane: 0 };
-                }
+                Op::Constant { slot, lanes } => frame.point(*slot, lanes.0.as_ptr().cast_mut().cast(), 0, 0),
                 Op::Ramp { out, affine, strides: [row, lane], fill } => {
                     let terms = affine.strides.iter().map(|&(axis, stride)| stride.wrapping_mul(frame.position[axis]));
-                    let (view, (rows, lanes)) = out.open(frame, counts);
-                    fill(&view, terms.fold(affine.offset, i64::wrapping_add) as i32, *row, *lane, rows, lanes);
-                    frame.views[out.slot] = view;
+                    let (first, (rows, lanes)) = (terms.fold(affine.offset, i64::wrapping_add), out.counts(counts));
+                    out.open(&None, frame, counts);
+                    fill(&frame.views[out.slot], first as i32, *row, *lane, rows, lanes);
                 }
                 Op::Fold { sums, inputs: [a, b], routine } => {
                     routine(&frame.views[*sums], &frame.views[*a], &frame.views[*b], counts.0, counts.1);
                 }
                 Op::Begin { out, identity, width, copy } => {
-                    let ((view, (rows, lanes)), identity) = (out.open(frame, counts), &frame.views[*identity]);
-                    copy(&view, identity, identity, identity, rows, width.unwrap_or(lanes));
-                    frame.views[out.slot] = view;
+                    out.open(&None, frame, counts);
+                    let ((rows, lanes), identity) = (out.counts(counts), &frame.views[*identity]);
+                    copy(&frame.views[out.slot], identity, identity, identity, rows, width.unwrap_or(lanes));
                 }
                 Op::Finish { sums, width, routine } => {
                     let sums = &mut frame.views[*sums];

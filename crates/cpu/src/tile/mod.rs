@@ -7,6 +7,7 @@
 
 mod assemble;
 mod cluster;
+mod division;
 mod emit;
 mod frame;
 mod graph;
@@ -14,6 +15,6 @@ mod machine;
 mod tiling;
 
 pub use assemble::{Method, Reduction, Sink};
-pub use frame::{Binding, Frame, Needs, Space, Worker};
-pub use graph::{Graph, Local, Scope};
+pub use frame::{Binding, Frame, Needs, Scattered, Space, Worker};
+pub use graph::{Bound, Graph, Id, Local, Scope};
 pub use machine::{Combiner, Nest};

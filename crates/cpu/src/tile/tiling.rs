@@ -74,9 +74,11 @@ impl Loops<'_> {
         repeated.iter().rposition(|&axis| axes.contains(axis)).map_or(0, |position| position + 1)
     }
 
-    pub fn choose(&self) -> Tile {
+    /// The cheapest tile, after its cost.
+    pub fn choose(&self) -> (f64, Tile) {
         let candidates = self.candidates();
-        let mut best = (f64::INFINITY, Tile { rows: Side::NONE, lanes: Side::NONE });
+        let single = Tile { rows: Side::NONE, lanes: Side::NONE };
+        let mut best = (if candidates.is_empty() { self.cost(&single) } else { f64::INFINITY }, single);
         for &lane in &candidates {
             let budget = self.budget(lane);
             let mut widths = [budget, budget / 4, (budget / 16).max(4 * CHUNK), 4 * CHUNK, 2 * CHUNK]
@@ -86,7 +88,12 @@ impl Loops<'_> {
             for lanes in widths.into_iter().map(|size| Side { axis: Some(lane), size }) {
                 let most = (budget / lanes.size.next_multiple_of(CHUNK)).max(1);
                 let others = candidates.iter().filter(|&&row| row != lane && most > 1);
-                for rows in others.map(|&row| self.side(row, most, most.min(8))).chain([Side::NONE]) {
+                // Folding down many rows at once reads more streams than the hardware can follow.
+                let is_down = |row: usize| self.along.contains(row) && self.across.contains(lane);
+                let most = |row: usize| {
+                    if is_down(row) && lanes.size > 4 * CHUNK { most.min(crate::knob!("DOWN", 8)) } else { most }
+                };
+                for rows in others.map(|&row| self.side(row, most(row), most(row).min(8))).chain([Side::NONE]) {
                     let cost = self.cost(&Tile { rows, lanes });
                     if cost < best.0 {
                         best = (cost, Tile { rows, lanes });
@@ -94,7 +101,7 @@ impl Loops<'_> {
                 }
             }
         }
-        best.1
+        best
     }
 
     /// Cuts an axis into even tiles of at most about `most`, a multiple of `unit`.
@@ -225,9 +232,10 @@ impl Loops<'_> {
         let work = match lane {
             _ if tile.lanes.is_in(extra) => 2.5 * lanes,
             1 if tile.rows.is_in(extra) => 10.0 + 2.0 * chunks(lanes),
-            0 | 1 => chunks(lanes),
+            0 if tile.rows.is_in(extra) => 6.0,
+            0 | 1 => 1.0 + chunks(lanes),
             _ if transposed => 0.6 * lanes,
-            2 | -1 => 10.0 + 0.5 * lanes,
+            2..=4 | -1 => 20.0 + 0.4 * lanes,
             _ => 6.0 + 1.2 * lanes,
         };
         // Each run of adjacent elements starts with cache misses that the hardware could not foresee.
@@ -254,7 +262,7 @@ fn weight(function: Function) -> f64 {
     match function {
         Function::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, _) => 50.0,
         Function::Unary(Unary::Abs | Unary::Negate | Unary::Not | Unary::Convert, ..) => 2.0,
-        Function::Unary(..) | Function::Binary(Binary::Divide, _) | Function::Quotient => 12.0,
+        Function::Unary(..) | Function::Binary(Binary::Divide, _) | Function::MultiplyHigh => 12.0,
         _ => 2.0,
     }
 }

@@ -3,15 +3,18 @@
 //! A part is cut along its leading axes: its `rows` if it has several stages, and otherwise its stage's `across`.
 //! A piece is one range of each, and runs on one thread.
 
+mod product;
+
 use std::ops::Range;
 
+pub use product::Product;
 use serde::{Deserialize, Serialize};
 
 use crate::Device;
 use crate::kernel::{Axes, Binary, Kernel, Node, NodeId, Operation, Part, Stage, Unary};
 
 /// Work shorter than this costs more to hand to another thread than to do.
-pub const SMALLEST_PIECE_SECONDS: f64 = 3e-6;
+pub const SMALLEST_PIECE_SECONDS: f64 = 5e-6;
 /// Longer work is cut finer than the thread count, so that a delayed thread holds nobody up.
 const LONG_PIECE_SECONDS: f64 = 100e-6;
 const MOST_PIECES_PER_THREAD: u64 = 8;
@@ -58,9 +61,10 @@ pub fn reduction_split(part: &Part, device: &Device) -> u64 {
     let [stage] = part.stages.as_slice() else { return 1 };
     // The second kernel has to pay for itself too.
     let wanted = u64::from(device.cores).min((seconds(part) / (4.0 * SMALLEST_PIECE_SECONDS)) as u64);
-    let possible = match Product::of(stage) {
-        Some(product) if product.is_tiled(stage) => (points(&stage.across) / (PANEL * PANEL / 4)).max(1),
-        _ => points(&steps(part)),
+    let possible = match tiled(part) {
+        Some(_) => (points(&stage.across) / (PANEL * PANEL / 4)).max(1),
+        // Cutting a long reduction instead leaves each thread whole rows to stream.
+        _ => points(&steps(part, if points(&stage.along) >= STREAM { 4 * STREAM } else { STREAM })),
     };
     if possible >= wanted { 1 } else { wanted.div_ceil(possible).min(points(&stage.along) / LINE).max(1) }
 }
@@ -70,60 +74,52 @@ pub fn scratch_bytes(_part: &Part, _device: &Device) -> u64 {
     0
 }
 
-/// The roles of a contraction's `across` axes.
-#[derive(Clone, Copy, Debug)]
-pub struct Product {
-    /// The operand that depends on the rows.
-    pub left: NodeId,
-    /// The operand that depends on the columns, which include the most minor axis that is not in the batch.
-    pub right: NodeId,
-    pub batch: Axes,
-    pub rows: Axes,
-    pub columns: Axes,
-}
-
-impl Product {
-    /// `None` unless the stage is a contraction.
-    pub fn of(stage: &Stage) -> Option<Self> {
-        let Operation::Contract { lhs, rhs } = stage.operation else { return None };
-        let (across, dependence) = (Axes::below(stage.across.len()), stage.dependence(0));
-        let only = |this: NodeId, other: NodeId| (dependence[this.index()] & across).without(dependence[other.index()]);
-        let (left, right) = if only(lhs, rhs).0 > only(rhs, lhs).0 { (rhs, lhs) } else { (lhs, rhs) };
-        let (rows, columns) = (only(left, right), only(right, left));
-        Some(Self { left, right, batch: across.without(rows | columns), rows, columns })
-    }
-
-    /// Whether register tiles pay. A matrix-vector product uses each element once, and runs as a reduction.
-    pub fn is_tiled(&self, stage: &Stage) -> bool {
-        let (rows, columns) = (size(stage, self.rows), size(stage, self.columns));
-        rows >= 2 && columns >= 2 && rows.saturating_mul(columns) >= 32 && points(&stage.along) >= 2
-    }
+/// The roles of the part's axes, if it runs in register tiles.
+pub fn tiled(part: &Part) -> Option<Product> {
+    let ([stage], []) = (part.stages.as_slice(), part.rows.as_slice()) else { return None };
+    Product::of(stage).filter(|product| product.is_tiled(stage))
 }
 
 /// A rough time for the part on one thread, good enough to decide whether to share it out.
 pub fn seconds(part: &Part) -> f64 {
     const SECONDS_PER_OPERATION: f64 = 0.025e-9;
-    points(&part.rows) as f64 * part.stages.iter().map(operations).sum::<f64>() * SECONDS_PER_OPERATION
+    let is_tiled = tiled(part).is_some();
+    let operations = part.stages.iter().map(|stage| operations(stage, part.rows.len(), is_tiled));
+    points(&part.rows) as f64 * operations.sum::<f64>() * SECONDS_PER_OPERATION
 }
 
-/// In units of one lane of one cheap vector operation.
-fn operations(stage: &Stage) -> f64 {
-    let weight = |node: NodeId| match stage.nodes[node].node {
-        Node::Constant(_) | Node::Result(_) | Node::Logit => 0.0,
-        Node::Unary(Unary::Abs | Unary::Negate | Unary::Not | Unary::Convert | Unary::Bitcast, _) => 1.0,
-        Node::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, ..) => 40.0,
-        Node::Unary(..) | Node::Binary(Binary::Divide, ..) => 6.0,
-        Node::Load { .. } => 3.0,
-        _ => 1.0,
+/// In units of about a cycle for a vector, and for one row.
+fn operations(stage: &Stage, rows: usize, is_tiled: bool) -> f64 {
+    let (dependence, minor) =
+        (stage.dependence(rows), (rows + stage.across.len() + stage.along.len()).saturating_sub(1));
+    let widest = dependence.iter().map(|axes| axes.0.count_ones()).max().unwrap_or(0);
+    let weight = |node: NodeId| {
+        let own = match &stage.nodes[node].node {
+            Node::Constant(_) | Node::Result(_) | Node::Logit => 0.0,
+            Node::Unary(
+                Unary::Abs | Unary::Negate | Unary::Not | Unary::Convert | Unary::Bitcast | Unary::IsNan,
+                _,
+            ) => 0.4,
+            Node::Binary(Binary::Power | Binary::Atan2 | Binary::Remainder, ..) => 40.0,
+            Node::Unary(..) | Node::Binary(Binary::Divide, ..) => 6.0,
+            Node::Load { index, .. } if index.nodes().any(|node| dependence[node.index()].contains(minor)) => 16.0,
+            Node::Load { .. } => 2.5,
+            _ => 0.4,
+        };
+        // What depends on fewer axes is mostly computed outside the inner loop.
+        own * stage.nodes[node].ty.bytes() as f64
+            / if dependence[node.index()].0.count_ones() < widest { 16.0 } else { 4.0 }
     };
     let before: f64 = stage.cone(stage.operation.operands()).into_iter().map(weight).sum();
     let after = stage.cone(stage.stored()).into_iter().map(weight).sum::<f64>() + 3.0 * stage.stores.len() as f64;
     let (across, along) = (points(&stage.across) as f64, points(&stage.along) as f64);
     match &stage.operation {
-        Operation::Contract { .. } if Product::of(stage).is_some_and(|product| product.is_tiled(stage)) => {
-            across * (0.5 * along + after)
+        _ if is_tiled => across * (0.45 * along + after),
+        &Operation::Attention { key, .. } => {
+            let of_keys = stage.dependence(0)[key.index()] & Axes::below(stage.across.len());
+            across * stage.along.first().map_or(1.0, |&keys| keys as f64) * 1.5
+                + size(stage, of_keys) as f64 * along * 8.0
         }
-        Operation::Attention { .. } => across * stage.along.first().map_or(1.0, |&keys| keys as f64) * 1.5,
         Operation::Sort { .. } => across * along * (before + after + 300.0),
         Operation::Scan(_) | Operation::Scatter { .. } => across * along * (before + after + 10.0),
         Operation::Map => across * after,
@@ -137,14 +133,13 @@ fn partition(part: &Part, threads: u64) -> Vec<u64> {
     let each = ((seconds / busy as f64 / LONG_PIECE_SECONDS) as u64).clamp(1, MOST_PIECES_PER_THREAD);
     let wanted = if busy == 1 { 1 } else { busy << each.ilog2() };
     let mut counts = vec![1; leading_axes(part).len()];
-    let tiled = part.stages.first().and_then(|stage| Some((stage, Product::of(stage).filter(|p| p.is_tiled(stage))?)));
-    match (tiled, part.stages.as_slice()) {
-        (Some((stage, product)), _) => deal_product(stage, product, busy, wanted, &mut counts),
+    match (tiled(part), part.stages.as_slice()) {
+        (Some(product), [stage]) => product.deal(stage, busy, wanted, &mut counts),
         (_, [stage]) if matches!(stage.operation, Operation::Attention { .. }) => {
             deal_attention(stage, busy, wanted, &mut counts);
         }
         _ => {
-            let steps = steps(part);
+            let steps = steps(part, STREAM);
             // A reduction's rows get shorter with each cut, so it takes no more cuts than it needs.
             let wanted = if points(&steps) >= 4 * wanted { wanted } else { busy };
             deal(Axes::below(counts.len()), &steps, wanted, &mut counts);
@@ -156,14 +151,18 @@ fn partition(part: &Part, threads: u64) -> Vec<u64> {
     counts
 }
 
-/// The most pieces that each leading axis is worth cutting into.
-fn steps(part: &Part) -> Vec<u64> {
+/// The most pieces that each leading axis is worth cutting into, if no row is to be shorter than `stream`.
+fn steps(part: &Part, stream: u64) -> Vec<u64> {
     let mut steps = leading_axes(part).to_vec();
     if let ([stage], Some(minor)) = (part.stages.as_slice(), steps.len().checked_sub(1)) {
-        let streams = |node: NodeId| matches!(&stage.nodes[node].node, Node::Load { index, .. } if index.stride(minor) == 1 && index.terms.len() > 1);
-        let step = match stage.operation {
+        let streams = |node: NodeId| match &stage.nodes[node].node {
+            Node::Load { index, .. } => index.stride(minor) == 1 && index.terms.len() > 1,
+            _ => false,
+        };
+        let step = match &stage.operation {
+            Operation::Scatter { index, .. } if index.stride(minor) == 1 => stream,
             Operation::Map | Operation::Scatter { .. } => LINE,
-            _ if stage.cone(stage.operation.operands()).into_iter().any(streams) => STREAM,
+            _ if stage.cone(stage.operation.operands()).into_iter().any(streams) => stream,
             _ => 1,
         };
         steps[minor] = (steps[minor] / step).max(1);
@@ -180,30 +179,6 @@ fn deal(axes: Axes, steps: &[u64], mut wanted: u64, counts: &mut [u64]) -> u64 {
         wanted = wanted.div_ceil(counts[axis]);
     }
     wanted
-}
-
-/// Each cut of the rows makes another thread pack the same columns, so columns go first while they fill whole tiles.
-fn deal_product(stage: &Stage, product: Product, busy: u64, wanted: u64, counts: &mut [u64]) {
-    let (rows, columns) = (size(stage, product.rows), size(stage, product.columns));
-    let batch = size(stage, product.batch);
-    let roomy = batch.saturating_mul((rows / 512).max(1)).saturating_mul((columns / (4 * PANEL)).max(1));
-    let wanted = busy << (wanted.min(roomy) / busy).max(1).ilog2();
-    let mut steps = stage.across.clone();
-    if let Some(minor) = product.columns.iter().last() {
-        steps[minor] = (steps[minor] / LINE).max(1);
-    }
-    let missing = deal(product.batch, &steps, wanted, counts);
-    // What the pieces read between them, a packed element costing more than one that is read in place.
-    let traffic = |column_cuts: u64| {
-        let narrow = if column_cuts > 1 && columns / column_cuts < PANEL { 4.0 } else { 1.0 };
-        narrow * (column_cuts as f64 * rows as f64 + 4.0 * (missing / column_cuts) as f64 * columns as f64)
-    };
-    let column_cuts = (1..=missing.min((columns / LINE).max(1)))
-        .filter(|&cuts| missing.is_multiple_of(cuts))
-        .min_by(|&a, &b| traffic(a).total_cmp(&traffic(b)))
-        .unwrap_or(1);
-    let unplaced = deal(product.columns, &steps, column_cuts, counts);
-    deal(product.rows, &steps, missing / column_cuts * unplaced, counts);
 }
 
 /// Heads go first, since threads that share one each pack its keys. The feature axis is never cut.
