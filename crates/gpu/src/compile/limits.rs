@@ -56,12 +56,15 @@ pub fn check_dispatch(gpu: &Gpu, step: &str, launch: &GpuLaunch, shader: &Shader
         return gpu.within(&format!("{what} for `{step}`"), needed, allowed);
     }
     shader.bindings.iter().try_for_each(|binding| check_offset(gpu, step, binding.offset))?;
-    if !gpu.device().features.subgroups && shader.source.contains("subgroup") {
+    if !gpu.device().features.subgroups && shader.least_subgroup.is_some() {
         let adapter = &gpu.adapter().name;
         let message = format!("`{step}` uses subgroups, which {adapter} lacks; plan for this adapter instead");
         return Err(Error::Unsupported(message));
     }
-    Ok(())
+    shader.least_subgroup.map_or(Ok(()), |least| {
+        let allowed = gpu.adapter().raw.get_info().subgroup_min_size;
+        gpu.within(&format!("invocations in a subgroup for `{step}`"), least.into(), allowed.into())
+    })
 }
 
 pub fn check_offset(gpu: &Gpu, step: &str, offset: u64) -> Result<(), Error> {

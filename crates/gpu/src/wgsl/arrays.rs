@@ -56,7 +56,7 @@ impl Array {
 
     /// The type that its words are loaded and stored as.
     pub fn word_type(&self) -> Type {
-        if self.form.atomic || self.is_joined() { Type::U32 } else { self.word }
+        if self.form.atomic { Type::U32 } else { self.word }
     }
 
     pub fn item_type(&self) -> String {

@@ -106,7 +106,8 @@ impl Code {
     /// Names an expression without side effects.
     pub fn bind(&mut self, hint: &str, expression: &str) -> String {
         let Some(needed) = self.depth_of(expression) else { return self.fresh(hint, expression) };
-        if expression.starts_with(char::is_alphabetic) && self.names.contains_key(expression) {
+        let name = [".x", ".y", ".z", ".w"].iter().find_map(|it| expression.strip_suffix(it)).unwrap_or(expression);
+        if self.names.contains_key(name) {
             return expression.into();
         }
         if let Some(name) = self.scopes.iter().rev().find_map(|scope| scope.bound.get(expression)) {

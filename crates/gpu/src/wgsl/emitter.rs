@@ -20,6 +20,16 @@ pub struct Shared {
     pub items: u64,
 }
 
+/// What a shader assumes of subgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subgroups {
+    Unused,
+    /// `subgroup_size` is in scope, and the invocations of one subgroup have consecutive numbers.
+    AnySize,
+    /// The same, and the workgroup is one subgroup.
+    One,
+}
+
 /// Spells one kernel. An access that does not fit what was assumed of its memory changes the assumption and sets
 /// `stale`, and the kernel is then spelled again.
 pub struct Emitter<'a> {
@@ -41,8 +51,7 @@ pub struct Emitter<'a> {
     pub(super) spilled: BTreeSet<(usize, u32)>,
     pub(super) shared: BTreeMap<String, Shared>,
     pub(super) functions: BTreeMap<String, String>,
-    /// If so, `subgroup_size` is in scope, and invocations of one subgroup have consecutive numbers.
-    pub(super) uses_subgroups: bool,
+    pub(super) subgroups: Subgroups,
     pub(super) stale: bool,
 }
 
@@ -99,7 +108,7 @@ impl<'a> Emitter<'a> {
             spilled: BTreeSet::new(),
             shared: BTreeMap::new(),
             functions: BTreeMap::new(),
-            uses_subgroups: false,
+            subgroups: Subgroups::Unused,
             stale: false,
         }
     }
@@ -169,7 +178,7 @@ impl<'a> Emitter<'a> {
             atoms.push(match scalar.node {
                 Node::Parameter(number) => self.code.bind("v", &arguments[number as usize]),
                 Node::Constant(_) => text.unwrap_or_default(),
-                _ => self.code.bind("v", &text.unwrap_or_default()),
+                _ => self.code.bind(hint(&scalar.node), &text.unwrap_or_default()),
             });
         }
         function.results.iter().map(|result| atoms[result.index()].clone()).collect()
@@ -194,6 +203,12 @@ impl<'a> Emitter<'a> {
     /// Adds a function to the shader, once.
     pub fn function(&mut self, name: &str, text: impl FnOnce() -> String) {
         self.functions.entry(name.into()).or_insert_with(text);
+    }
+
+    /// The expression for the value that one lane has, in a workgroup that is one subgroup.
+    pub fn broadcast(&mut self, value: &str, lane: u64) -> String {
+        self.subgroups = Subgroups::One;
+        format!("subgroupBroadcast({value}, {lane}u)")
     }
 
     pub fn barrier(&mut self) {
@@ -266,7 +281,7 @@ impl<'a> Emitter<'a> {
         let atom =
             |node| operands.iter().find(|(own, _)| *own == node).map(|(_, atom)| atom.clone()).unwrap_or_default();
         let text = self.scalars.expression(&stage.nodes, id, atom).unwrap_or_default();
-        if operands.is_empty() { text } else { self.code.bind("v", &text) }
+        if operands.is_empty() { text } else { self.code.bind(hint(node), &text) }
     }
 
     fn atom_of(&mut self, values: &Values, node: NodeId) -> String {
@@ -291,5 +306,16 @@ impl<'a> Emitter<'a> {
                 }
             },
         })
+    }
+}
+
+/// What a node's value is called.
+fn hint(node: &Node) -> &'static str {
+    match node {
+        Node::Unary(op, _) => op.name(),
+        Node::Binary(op, ..) => op.name(),
+        Node::Compare(..) => "compare",
+        Node::Select(..) => "select",
+        _ => "v",
     }
 }

@@ -131,15 +131,18 @@ impl Emitter<'_> {
         }
         let index = self.code.spell(&item);
         let array = &self.arrays[view.array];
-        let (load, hint) = (array.load(&index), if array.form.width == 1 { "v" } else { "item" });
-        let item = if view.mutable { self.code.read(hint, &load) } else { self.code.bind(hint, &load) };
-        let word = match (array.form.width, array.is_joined(), place) {
-            (1, ..) => item,
-            (_, true, 0) => format!("u32({item})"),
-            (_, true, _) => format!("u32({item} >> 32)"),
-            _ => format!("{item}.{}", COMPONENTS[place as usize]),
-        };
-        cast(&word, array.word_type(), ty)
+        let (mut load, hint, width, held) =
+            (array.load(&index), array.name.clone(), array.form.width, array.word_type());
+        if array.is_joined() {
+            self.function(&format!("halves_{held}"), || {
+                let halves = cast("vec2(u32(item), u32(item >> 32))", "vec2<u32>", &format!("vec2<{held}>"));
+                format!("fn halves_{held}(item: u64) -> vec2<{held}> {{\n    return {halves};\n}}\n")
+            });
+            load = format!("halves_{held}({load})");
+        }
+        let item = if view.mutable { self.code.read(&hint, &load) } else { self.code.bind(&hint, &load) };
+        let word = if width == 1 { item } else { format!("{item}.{}", COMPONENTS[place as usize]) };
+        cast(&word, held.name(), ty.name())
     }
 
     /// The item that holds a word, and the word's place in it. If that place varies the array is too wide.
@@ -206,7 +209,7 @@ impl Emitter<'_> {
         let mut groups: Vec<Group> = Vec::new();
         for (array, word, ty, value) in words {
             let (item, place) = self.item_of(array, word);
-            let member = (Position::constant(place), cast(&value, ty, self.arrays[array].word_type()));
+            let member = (Position::constant(place), cast(&value, ty.name(), self.arrays[array].word_type().name()));
             join(&mut groups, array, item, self.arrays[array].form.width, member);
         }
         for group in groups {
@@ -216,10 +219,16 @@ impl Emitter<'_> {
                 continue;
             };
             let array = &self.arrays[group.array];
-            let atomic = array.form.atomic;
+            let (atomic, held) = (array.form.atomic, array.word_type());
             let value = match words[..] {
                 [word] => word.into(),
-                [low, high] if array.is_joined() => format!("u64({low}) | (u64({high}) << 32)"),
+                [low, high] if array.is_joined() => {
+                    self.function(&format!("joined_{held}"), || {
+                        let [low, high] = ["low", "high"].map(|half| cast(half, held.name(), "u32"));
+                        format!("fn joined_{held}(low: {held}, high: {held}) -> u64 {{\n    return u64({low}) | (u64({high}) << 32);\n}}\n")
+                    });
+                    format!("joined_{held}({low}, {high})")
+                }
                 _ => format!("vec{}({})", words.len(), words.join(", ")),
             };
             self.with_item(group.array, &group.at, |emit, place| {
@@ -269,7 +278,7 @@ impl Emitter<'_> {
     }
 }
 
-fn cast(value: &str, from: Type, to: Type) -> String {
+fn cast(value: &str, from: &str, to: &str) -> String {
     if from == to { value.into() } else { format!("bitcast<{to}>({value})") }
 }
 

@@ -37,6 +37,8 @@ pub struct Shader {
     pub source: String,
     /// The storage buffers of group 0, by binding number. The shader needs no uniforms and no zeroed workgroup memory.
     pub bindings: Vec<Binding>,
+    /// The fewest invocations that a subgroup must have, if the shader uses subgroups.
+    pub least_subgroup: Option<u32>,
 }
 
 /// Bytes of an allocation. The size is a multiple of 4, so it may pass the allocation's planned size by up to 3.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use gantry_plan::launch::gpu::{GpuLaunch, volume};
 
-use super::emitter::Emitter;
+use super::emitter::{Emitter, Subgroups};
 use super::{Error, Shader};
 
 /// The shader whose parts have these bodies.
@@ -36,23 +36,34 @@ pub fn assemble(emit: Emitter, launch: &GpuLaunch, bodies: &[String]) -> Result<
     for function in emit.arrays.iter().filter_map(|array| array.loader()).chain(emit.functions.into_values()) {
         _ = writeln!(source, "{function}");
     }
-    source += &entry_point(launch, bodies, emit.uses_subgroups, &prelude.setup);
-    Ok(Shader { source, bindings })
+    source += &entry_point(launch, bodies, emit.subgroups, &prelude.setup);
+    let least_subgroup = match emit.subgroups {
+        Subgroups::Unused => None,
+        Subgroups::AnySize => Some(4),
+        Subgroups::One => Some(launch.workgroup_size[0]),
+    };
+    Ok(Shader { source, bindings, least_subgroup })
 }
 
-fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool, setup: &str) -> String {
+fn entry_point(launch: &GpuLaunch, bodies: &[String], subgroups: Subgroups, setup: &str) -> String {
     let [x, y, z] = launch.workgroups.map(u64::from);
     let group = match (y, z) {
         (1, 1) => "id.x".into(),
         (_, 1) => format!("id.y * {x} + id.x"),
         _ => format!("(id.z * {y} + id.y) * {x} + id.x"),
     };
-    let (builtins, thread, size) = if uses_subgroups {
-        let builtins = "\n    @builtin(workgroup_id) id: vec3<u32>,\n    @builtin(subgroup_id) subgroup: u32,\n    \
-                        @builtin(subgroup_size) subgroup_size: u32,\n    @builtin(subgroup_invocation_id) lane: u32,\n";
-        (builtins, "    let thread = subgroup * subgroup_size + lane;\n", ", subgroup_size")
-    } else {
-        ("@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32", "", "")
+    let uses_size = subgroups != Subgroups::Unused && bodies.iter().any(|body| body.contains("subgroup_size"));
+    let (builtins, thread, size) = match subgroups {
+        _ if uses_size => (
+            "\n    @builtin(workgroup_id) id: vec3<u32>,\n    @builtin(subgroup_id) subgroup: u32,\n    \
+             @builtin(subgroup_size) subgroup_size: u32,\n    @builtin(subgroup_invocation_id) lane: u32,\n",
+            "    let thread = subgroup * subgroup_size + lane;\n",
+            ", subgroup_size",
+        ),
+        Subgroups::One => {
+            ("@builtin(workgroup_id) id: vec3<u32>, @builtin(subgroup_invocation_id) thread: u32", "", "")
+        }
+        _ => ("@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32", "", ""),
     };
     let threads = launch.workgroup_size[0];
     let start = format!(
@@ -68,7 +79,7 @@ fn entry_point(launch: &GpuLaunch, bodies: &[String], uses_subgroups: bool, setu
     }
     let (mut functions, mut calls, mut first) = (String::new(), Vec::new(), 0);
     for (number, (part, body)) in launch.parts.iter().zip(bodies).enumerate() {
-        let parameters = format!("group: u32, thread: u32{}", if uses_subgroups { ", subgroup_size: u32" } else { "" });
+        let parameters = format!("group: u32, thread: u32{}", if uses_size { ", subgroup_size: u32" } else { "" });
         _ = writeln!(
             functions,
             "// {}\nfn part{number}({parameters}) {{\n{body}}}\n",

@@ -1,9 +1,9 @@
 //! A team's way through a box of points, and the folding of what its lanes find.
 
 use gantry_plan::kernel::{Fold, Function, Stage, Type};
-use gantry_plan::launch::gpu::{Sweep, Team, volume};
+use gantry_plan::launch::gpu::{Sweep, Team, exchange_bytes, volume};
 
-use super::emitter::{Emitter, Point};
+use super::emitter::{Emitter, Point, Subgroups};
 use super::position::Position;
 
 /// An invocation's place in its team.
@@ -113,14 +113,18 @@ impl Emitter<'_> {
     /// Folds each lane's values with those of the rest of its team, and gives every lane the results. All the
     /// invocations of the workgroup have to reach it.
     pub fn fold_team(&mut self, member: &Member, mut tasks: Vec<(&Function, Folded)>) -> Vec<Folded> {
-        if member.lanes() > 1 {
+        let shuffles = self.device.features.subgroups && member.team.adjacent;
+        if member.lanes() > 1 && shuffles && self.is_software() && self.threads <= self.device.occupancy.warp.into() {
+            self.fold_in_one_subgroup(member, &mut tasks);
+        } else if member.lanes() > 1 {
             for value in tasks.iter_mut().flat_map(|(_, values)| values) {
                 *value = self.code.var("total", value);
             }
-            let widest = tasks.iter().map(|(_, values)| values.len()).max().unwrap_or(1) as u64;
-            let at_once = (self.device.limits.local_bytes / 4 / (4 * self.threads * widest)).max(1);
-            for batch in tasks.chunks(at_once as usize) {
-                if self.device.features.subgroups && member.team.adjacent {
+            let bytes = |combiner: &Function| combiner.parameters.iter().map(|ty| ty.bytes()).sum::<u64>() / 2;
+            let widest = tasks.iter().map(|(combiner, _)| bytes(combiner)).max().unwrap_or(0).max(1);
+            let places = if shuffles { self.threads.div_ceil(4) } else { self.threads };
+            for batch in tasks.chunks((exchange_bytes(self.device) / (places * widest)).max(1) as usize) {
+                if shuffles {
                     self.fold_by_shuffles(member, batch);
                 } else {
                     self.fold_by_halves(member, batch);
@@ -158,15 +162,28 @@ impl Emitter<'_> {
         }
     }
 
+    /// A butterfly with no barrier, which would make a software device compile the whole shader as a coroutine.
+    fn fold_in_one_subgroup(&mut self, member: &Member, tasks: &mut [(&Function, Folded)]) {
+        self.subgroups = Subgroups::One;
+        for reach in (0..member.lanes().ilog2()).map(|round| format!("{}u", 1 << round)) {
+            for (combiner, own) in tasks.iter_mut() {
+                let others = own.iter().zip(&combiner.parameters).map(|(value, &ty)| self.shuffled(value, ty, &reach));
+                let both: Folded = own.iter().cloned().chain(others).collect();
+                *own = self.apply(combiner, &both);
+            }
+        }
+    }
+
     /// A butterfly within each subgroup, and then through workgroup memory if the team spans several. Subgroups have
     /// at least four invocations, and their size is known only to the driver.
     fn fold_by_shuffles(&mut self, member: &Member, tasks: &[(&Function, Folded)]) {
-        self.uses_subgroups = true;
+        self.subgroups = self.subgroups.max(Subgroups::AnySize);
         let lanes = member.lanes();
         self.code.open(format!("for (var reach = 1u; reach < min({lanes}, subgroup_size); reach *= 2)"));
         self.code.declare_mutable("reach");
         for (combiner, totals) in tasks {
-            let others = totals.iter().zip(&combiner.parameters).map(|(total, &ty)| self.shuffled(total, ty)).collect();
+            let others =
+                totals.iter().zip(&combiner.parameters).map(|(total, &ty)| self.shuffled(total, ty, "reach")).collect();
             self.fold_into(combiner, totals, &others);
         }
         self.code.close();
@@ -188,12 +205,12 @@ impl Emitter<'_> {
         self.code.close();
     }
 
-    fn shuffled(&mut self, value: &str, ty: Type) -> String {
+    fn shuffled(&mut self, value: &str, ty: Type, reach: &str) -> String {
         let text = match ty {
-            Type::Bool => format!("subgroupShuffleXor(u32({value}), reach) != 0"),
-            _ if ty.bytes() == 4 => format!("subgroupShuffleXor({value}, reach)"),
+            Type::Bool => format!("subgroupShuffleXor(u32({value}), {reach}) != 0"),
+            _ if ty.bytes() == 4 => format!("subgroupShuffleXor({value}, {reach})"),
             _ => {
-                let words = format!("subgroupShuffleXor({}, reach)", self.scalars.to_words(ty, value));
+                let words = format!("subgroupShuffleXor({}, {reach})", self.scalars.to_words(ty, value));
                 self.scalars.from_words(ty, &words)
             }
         };

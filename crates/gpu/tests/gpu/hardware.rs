@@ -62,7 +62,7 @@ fn streaming_kernels_are_coalesced_fill_the_chip_and_move_each_byte_once() {
         sum("f32", &[1 << 22], &[0]),
         argmax(&[4099, 1021], 0),
         transpose("f32", &[64, 128, 128], &[2, 0, 1]),
-        dot("f32", [1, 1, 2048, 1024], [false, false]),
+        dot("f32", [1, 1, 2048, 4096], [false, false]),
         dot("f32", [1, 1, 2048, 1024], [false, true]),
     ] {
         let ratio = examine(&text, true);

@@ -10,7 +10,6 @@ use crate::wgsl::position::Position;
 pub fn product(emit: &mut Emitter, sharing: Sharing, [left, right]: [&Operand; 2], depth: &Cut) -> Sums {
     let (rows, lane) = (left.outer, emit.thread.clone());
     let sums = Sums::new(emit, "sum", left.ty(), [rows.units * rows.width, 1], right.outer.width);
-    emit.uses_subgroups |= sharing == Sharing::Subgroup;
     let step = emit.code.open_loop("step", depth.tiles());
     let depth = depth.at(&step);
     for quad in places(depth.units) {
@@ -19,7 +18,8 @@ pub fn product(emit: &mut Emitter, sharing: Sharing, [left, right]: [&Operand; 2
         for (row, sum) in (0..).zip(&sums.rows) {
             let (unit, place) = (row / rows.width, Position::constant(row % rows.width));
             let values = if sharing == Sharing::Subgroup {
-                format!("subgroupBroadcast({}, {unit}u)", left.along_depth(emit, [&lane, &place], &depth, &quad))
+                let own = left.along_depth(emit, [&lane, &place], &depth, &quad);
+                emit.broadcast(&own, unit)
             } else {
                 left.along_depth(emit, [&Position::constant(unit), &place], &depth, &quad)
             };

@@ -14,6 +14,9 @@ use cut::Cut;
 /// The nodes that an epilogue may be unrolled to before it becomes a loop.
 const EPILOGUE_NODES: [usize; 2] = [48, 512];
 
+/// Hardware goes through the tiles in bands this high, so that those in flight share both operands in the cache.
+const BAND: u64 = 8;
+
 /// One side of a product, as a matrix.
 pub struct Operand<'a> {
     pub stage: &'a Stage,
@@ -123,8 +126,11 @@ impl Sums {
 pub fn emit(emit: &mut Emitter, stage: &Stage, product: &Product) {
     let Some(axes) = ProductAxes::of(stage, product.swapped) else { return };
     let ([batches, all_rows, all_columns], [tile_rows, tile_columns]) = (axes.sizes(stage), product.tile());
-    let counts = [batches, all_rows.div_ceil(tile_rows), all_columns.div_ceil(tile_columns)];
-    let tile = emit.code.coordinates(&emit.group, &counts);
+    let (down, across) = (all_rows.div_ceil(tile_rows), all_columns.div_ceil(tile_columns));
+    let is_banded = |&band: &u64| down.is_multiple_of(band) && across > BAND && !emit.is_software();
+    let band = (2..=BAND).rev().find(is_banded).unwrap_or(1);
+    let mut tile = emit.code.coordinates(&emit.group, &[batches, down / band, across, band]);
+    tile[1] = &tile[1] * band + &tile[3];
     let batch = cut::batch_point(emit, stage, &axes.batch, &tile[0]);
     let [row_width, column_width] = match product.sharing {
         Sharing::Workgroup => [1, 4],

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::product::{Product, Sharing, size_of};
-use super::{is_count, is_software, volume, warp};
+use super::{counted, is_count, is_software, volume, warp};
 use crate::Device;
 use crate::kernel::{Operation, Stage, Type};
 
@@ -13,8 +13,9 @@ use crate::kernel::{Operation, Stage, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Attention {
-    /// Each invocation takes one query, and all go through the keys together, one at a time.
-    Queries { features: u32 },
+    /// Each invocation takes its own queries, and all go through the keys together, a few at a time. With `broadcast`
+    /// the workgroup is one subgroup, each lane of which loads a piece of a key or value for all.
+    Queries { queries: u32, keys: u32, features: u32, broadcast: bool },
     /// Two tiled products for each tile of keys: `scores` is the first, of queries by keys.
     Tiles { scores: Product, features: u32 },
 }
@@ -45,7 +46,7 @@ impl Attention {
     pub(super) fn choose(stage: &Stage, device: &Device, threads: u32) -> Self {
         let width = stage.across.last().copied().unwrap_or(1);
         let even_share = |most: u64, step: u64| width.div_ceil(width.div_ceil(most)).next_multiple_of(step) as u32;
-        let simple = Self::Queries { features: even_share(96, 4) };
+        let simple = Self::by_queries(stage, device, threads, even_share(128, 4));
         if is_software(device) || threads < 32 {
             return simple;
         }
@@ -66,10 +67,24 @@ impl Attention {
         useful.filter_map(tiled).find(fills).or_else(|| tiled(1)).unwrap_or(simple)
     }
 
+    /// Two queries halve the loads of keys and values, and two keys the rescaling of sums, as far as the code stays short.
+    fn by_queries(stage: &Stage, device: &Device, threads: u32, features: u32) -> Self {
+        let all = AttentionAxes::of(stage).map_or(1, |axes| size_of(stage, &axes.queries));
+        let [length, depth] = [0, 1].map(|axis| stage.along.get(axis).copied().unwrap_or(1));
+        let room = (volume(&stage.across).saturating_mul(length) >> 11).min(512) / (depth + u64::from(features));
+        let lanes = u64::from(threads);
+        let queries =
+            if room >= 2 && 4 * all.next_multiple_of(2 * lanes) <= 5 * all.next_multiple_of(lanes) { 2 } else { 1 };
+        let keys = (room / queries).clamp(1, 2).min(length) as u32;
+        let broadcast = is_software(device) && device.features.subgroups && threads <= warp(device) && 2 * all >= lanes;
+        Self::Queries { queries: queries as u32, keys, features, broadcast }
+    }
+
     /// With few queries to a batch, an invocation's neighbours take other batches.
     pub fn axes(&self, stage: &Stage, threads: u32) -> Option<AttentionAxes> {
         let mut axes = AttentionAxes::of(stage)?;
-        if matches!(self, Self::Queries { .. }) && 2 * size_of(stage, &axes.queries) < threads.into() {
+        if matches!(self, Self::Queries { broadcast: false, .. }) && 2 * size_of(stage, &axes.queries) < threads.into()
+        {
             axes.queries.splice(..0, std::mem::take(&mut axes.batch));
         }
         Some(axes)
@@ -78,7 +93,9 @@ impl Attention {
     pub(super) fn workgroups(&self, stage: &Stage, threads: u32) -> Option<u64> {
         let axes = self.axes(stage, threads)?;
         let (queries, features, step) = match *self {
-            Self::Queries { features } if threads > 0 => (threads.into(), features, 4),
+            Self::Queries { queries, keys, features, .. } if [threads, queries, keys].into_iter().all(is_count) => {
+                (u64::from(threads * queries), features, 4)
+            }
             Self::Tiles { scores, features } if scores.is_sound(threads) => {
                 let keys_fit = scores.registers[1] == 4 && scores.tile()[1].is_multiple_of(scores.depth.into());
                 let is_sound = keys_fit && scores.sharing == Sharing::Workgroup;
@@ -96,7 +113,15 @@ impl Attention {
 impl fmt::Display for Attention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Queries { features } => write!(f, "one query and {features} features for each invocation"),
+            Self::Queries { queries, keys, features, .. } => {
+                let (queries, keys) =
+                    (if *queries == 1 { "1 query".into() } else { format!("{queries} queries") }, *keys);
+                write!(
+                    f,
+                    "{queries} and {features} features for each invocation, {} at a time",
+                    counted(keys.into(), "key")
+                )
+            }
             Self::Tiles { scores, features } => {
                 let [queries, keys] = scores.tile();
                 write!(f, "{queries} queries and {features} features for each workgroup, {keys} keys at a time")

@@ -6,6 +6,7 @@
 
 mod attention;
 mod blocks;
+mod local;
 mod pieces;
 mod product;
 mod rows;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use attention::{Attention, AttentionAxes};
 pub use blocks::{Blocks, as_reduction};
+pub use local::exchange_bytes;
 pub use pieces::piece_length;
 pub use product::{Product, ProductAxes, Sharing, operand_runs_along, tunable_tiles};
 pub use rows::{RowStage, Rows};
@@ -30,7 +32,7 @@ pub use transpose::Transpose;
 
 use crate::Device;
 use crate::device::Family;
-use crate::kernel::{Argument, Kernel, Operation, Part, Stage};
+use crate::kernel::{Argument, Kernel, Memory, Operation, Part, Stage};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GpuLaunch {
@@ -109,8 +111,24 @@ impl fmt::Display for Tiling {
 
 /// Chooses the workgroups and tiles of a kernel.
 pub fn launch(kernel: &Kernel, device: &Device) -> GpuLaunch {
-    let threads = kernel.parts.iter().map(|part| threads(part, device)).max().unwrap_or(1);
-    let parts = kernel.parts.iter().map(|part| part_launch(part, device, threads)).collect();
+    // Each part may count on all of workgroup memory. If together they need more, they choose again with less.
+    let mut allowed = device.clone();
+    loop {
+        let launch = launch_within(kernel, &allowed);
+        if local::bytes(kernel, &launch, device) <= device.limits.local_bytes || allowed.limits.local_bytes < 1024 {
+            return launch;
+        }
+        allowed.limits.local_bytes = allowed.limits.local_bytes * 2 / 3;
+    }
+}
+
+fn launch_within(kernel: &Kernel, device: &Device) -> GpuLaunch {
+    let is_product = |part: &Part| !has_rows(part) && Product::choose(&part.stages[0], device, None).is_some();
+    let mut threads = kernel.parts.iter().map(|part| threads(part, device)).max().unwrap_or(1);
+    if threads > Product::MOST_THREADS && !is_software(device) && kernel.parts.iter().any(is_product) {
+        threads = Product::MOST_THREADS;
+    }
+    let parts = kernel.parts.iter().map(|part| part_launch(part, &kernel.arguments, device, threads)).collect();
     GpuLaunch::new(parts, threads, device)
 }
 
@@ -147,7 +165,7 @@ pub fn scratch_bytes(part: &Part, arguments: &[Argument], device: &Device) -> u6
     }
 }
 
-/// The workgroup size that a part would like: a power of two. It can do with any larger one.
+/// The workgroup size that a part would like: a power of two. It can do with another.
 fn threads(part: &Part, device: &Device) -> u32 {
     let wanted = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
@@ -163,7 +181,12 @@ fn threads(part: &Part, device: &Device) -> u32 {
     widest(device, wanted)
 }
 
-fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
+fn part_launch(part: &Part, arguments: &[Argument], device: &Device, threads: u32) -> PartLaunch {
+    let in_word = part.stages.iter().flat_map(|stage| &stage.stores).map(|store| match store.memory {
+        Memory::Argument(number) => 4 / arguments[number as usize].element.bytes().clamp(1, 4) as u32,
+        Memory::Local(_) => 1,
+    });
+    let word = in_word.max().unwrap_or(1);
     let tiling = match part.stages.as_slice() {
         [stage] if !has_rows(part) => match stage.operation {
             Operation::Attention { .. } => Tiling::Attention(Attention::choose(stage, device, threads)),
@@ -173,7 +196,7 @@ fn part_launch(part: &Part, device: &Device, threads: u32) -> PartLaunch {
             _ => Transpose::choose(stage, device, threads)
                 .map(Tiling::Transpose)
                 .or_else(|| Product::choose(stage, device, Some(threads)).map(Tiling::Product))
-                .unwrap_or_else(|| Tiling::Blocks(Blocks::choose(stage, device, threads))),
+                .unwrap_or_else(|| Tiling::Blocks(Blocks::choose(stage, device, threads, word))),
         },
         _ => Tiling::Rows(Rows::choose(part, device, threads)),
     };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::sweep::{runs_along, weight};
 use super::{is_count, is_software, volume, warp};
 use crate::Device;
-use crate::kernel::{Node, NodeId, Operation, Stage, Type};
+use crate::kernel::{Index, Node, NodeId, Operation, Stage, Type};
 
 named_enum! {
     /// How the invocations of a workgroup share the operands of its tile.
@@ -74,28 +74,61 @@ struct Problem {
     sizes: [u64; 3],
     depth: u64,
     ty: Type,
-    /// The instructions for one element of the row operand, and of the column operand.
-    weights: [f64; 2],
+    /// The row operand, and the column operand.
+    sides: [Side; 2],
     /// Whether neighbouring columns are stored side by side.
     stores_columns: bool,
+}
+
+struct Side {
+    /// The instructions for one element.
+    weight: f64,
+    /// Whether pairs of elements lie side by side along the depth, and along the operand's own rows or columns.
+    pairs: [bool; 2],
+    /// Whether each step of the depth takes a piece of another row of a wide matrix.
+    jumps: bool,
+}
+
+impl Side {
+    fn of(stage: &Stage, operand: NodeId, outer: &[usize]) -> Self {
+        let (extents, index) = (stage.extents(&[]), main_load(stage, operand));
+        let depth = (stage.across.len()..extents.len()).last();
+        let runs = |axis: Option<usize>| axis.filter(|&axis| index.is_some_and(|index| runs_along(stage, index, axis)));
+        let is_even = |axis: usize| {
+            let mut others = index.iter().flat_map(|index| &index.terms).filter(|(_, stride)| stride.abs() != 1);
+            extents[axis].is_multiple_of(2) && others.all(|(_, stride)| stride % 2 == 0)
+        };
+        Self {
+            weight: stage.cone([operand]).iter().map(|&node| weight(&stage.nodes[node].node)).sum::<u64>() as f64,
+            pairs: [depth, outer.last().copied()].map(|axis| runs(axis).is_some_and(is_even)),
+            jumps: index.zip(depth).is_some_and(|(index, axis)| index.stride(axis).unsigned_abs() > 256),
+        }
+    }
+
+    /// The time of one element for each lane of a software device, which takes `width` neighbours.
+    fn software_time(&self, width: u32) -> f64 {
+        let is_paired = self.pairs[0] || (self.pairs[1] && width.is_multiple_of(2));
+        self.weight / 2.0 + if is_paired { 10.0 } else { 24.0 }
+    }
 }
 
 impl Problem {
     fn of(stage: &Stage, swapped: bool) -> Option<Self> {
         let axes = ProductAxes::of(stage, swapped)?;
-        let cost = |node| stage.cone([node]).iter().map(|&node| weight(&stage.nodes[node].node)).sum::<u64>() as f64;
         Some(Self {
             swapped,
             sizes: axes.sizes(stage),
             depth: volume(&stage.along),
             ty: stage.nodes[axes.row_operand].ty,
-            weights: [axes.row_operand, axes.column_operand].map(cost),
+            sides: [Side::of(stage, axes.row_operand, &axes.rows), Side::of(stage, axes.column_operand, &axes.columns)],
             stores_columns: axes.columns.last().is_some_and(|axis| axis + 1 == stage.across.len()),
         })
     }
 }
 
 impl Product {
+    pub(super) const MOST_THREADS: u32 = 256;
+
     /// The best tile, for workgroups of `threads` if that is given. `None` if the product is too thin for tiles to pay.
     pub(super) fn choose(stage: &Stage, device: &Device, threads: Option<u32>) -> Option<Self> {
         let problems = [Problem::of(stage, false)?, Problem::of(stage, true)?];
@@ -128,10 +161,14 @@ impl Product {
         [0, 1].map(|side| u64::from(self.invocations[side]) * u64::from(self.registers[side]))
     }
 
-    /// The workgroup memory for both operands. Each line is padded by a vector, so that lines start in different banks.
-    pub(super) fn shared_bytes(&self, ty: Type) -> u64 {
+    /// The elements of each operand in workgroup memory. A vector pads each line, so that lines start in different banks.
+    pub(super) fn slices(&self) -> [u64; 2] {
         let ([rows, columns], depth) = (self.tile(), u64::from(self.depth));
-        (rows * (depth + 4) + depth * (columns + 4)) * ty.bytes()
+        if self.sharing == Sharing::Workgroup { [rows * (depth + 4), depth * (columns + 4)] } else { [0; 2] }
+    }
+
+    pub(super) fn shared_bytes(&self, ty: Type) -> u64 {
+        self.slices().iter().sum::<u64>() * ty.bytes()
     }
 
     pub(super) fn is_sound(&self, threads: u32) -> bool {
@@ -151,11 +188,17 @@ impl Product {
         self.is_sound(threads).then(|| self.tiles(sizes))
     }
 
-    /// The pieces of the depth that give every core a workgroup, while each piece is still deep.
+    /// The pieces of the depth that give every core a workgroup, if that saves more than a launch and each is still deep.
     pub(super) fn split(&self, stage: &Stage, device: &Device) -> u64 {
         let (workgroups, cores) = (self.workgroups(stage, self.size()).unwrap_or(1), u64::from(device.cores));
-        let least_depth = if is_software(device) { 2048 } else { 256 };
-        if 2 * workgroups > cores { 1 } else { (2 * cores / workgroups).min(volume(&stage.along) / least_depth) }
+        let busy = 4.0 * volume(&stage.extents(&[])) as f64 / device.rates.flops;
+        let pays = busy * (cores as f64 / workgroups as f64 - 1.0) > 2.0 * device.rates.launch_seconds;
+        let least_depth = if is_software(device) { 1024 } else { 256 };
+        if 2 * workgroups > cores || !pays {
+            1
+        } else {
+            (2 * cores / workgroups).min(volume(&stage.along) / least_depth)
+        }
     }
 
     fn tiles(&self, [batches, rows, columns]: [u64; 3]) -> u64 {
@@ -167,7 +210,7 @@ impl Product {
     fn hardware_time(&self, problem: &Problem, device: &Device) -> f64 {
         let ([rows, columns], [tile_rows, tile_columns]) = (self.registers.map(f64::from), self.tile());
         let (tiles, cores) = (self.tiles(problem.sizes), u64::from(device.cores));
-        let fetched = tile_rows as f64 * problem.weights[0] + tile_columns as f64 * problem.weights[1];
+        let fetched = tile_rows as f64 * problem.sides[0].weight + tile_columns as f64 * problem.sides[1].weight;
         let step = f64::from(self.size()) * (rows * columns + 1.5 * (rows + columns) + 24.0 / f64::from(self.depth));
         let depth = problem.depth.next_multiple_of(self.depth.into()) as f64;
         let stores = (tile_rows * tile_columns) as f64 * if problem.stores_columns { 16.0 } else { 128.0 };
@@ -176,18 +219,26 @@ impl Product {
         rounds * ((step + fetched / 2.0) * depth + stores) * waiting * if tiles < cores { 1.25 } else { 1.0 }
     }
 
-    /// In vector multiply-adds. A gather costs about twenty, and fetches two words where they lie side by side.
+    /// In vector multiply-adds. A gather costs about thirty, and fetches two words where they lie side by side. A little
+    /// of the time to compile counts too, which keeps small products' tiles small.
     fn software_time(&self, problem: &Problem, device: &Device) -> f64 {
-        let ([rows, columns], lanes) = (self.registers.map(f64::from), f64::from(self.size()));
+        let ([rows, columns], [left, right]) = (self.registers.map(f64::from), &problem.sides);
         let row = match self.sharing {
-            Sharing::Subgroup => 1.0 + problem.weights[0] / lanes,
-            _ => 1.0 + problem.weights[0] / 4.0,
+            Sharing::Subgroup => 1.0 + left.software_time(self.registers[0] / self.size()) / f64::from(self.size()),
+            _ => 1.0 + left.weight / 3.0,
         };
-        let column = problem.weights[1] * if columns == 1.0 { 2.0 } else { 1.0 };
+        // A workgroup that takes one cache line of each row finds it prefetched by its neighbour.
+        let misses = if right.jumps && right.pairs[1] && columns > 2.0 { 2.0 } else { 1.0 };
+        let column = right.software_time(self.registers[1]) * misses;
         let step = rows * columns + rows * row + columns * column + 60.0 / f64::from(self.depth);
-        let stores = rows * columns * if problem.stores_columns && columns > 1.0 { 15.0 } else { 30.0 };
+        let store = match (problem.stores_columns, columns > 1.0) {
+            (true, true) => 20.0,
+            (true, false) => 35.0,
+            (false, _) => 70.0,
+        };
         let rounds = self.tiles(problem.sizes).div_ceil(device.cores.into()) as f64;
-        rounds * (step * problem.depth as f64 + stores + 400.0)
+        let compiling = 1500.0 * rows * columns * f64::from(self.depth) / f64::from(device.cores);
+        rounds * (step * problem.depth as f64 + rows * columns * store + 400.0) + compiling / 4.0
     }
 }
 
@@ -206,17 +257,21 @@ impl fmt::Display for Product {
 /// The registers and depths that are worth measuring on a large square product.
 pub fn tunable_tiles(device: &Device) -> Vec<([u32; 2], u32)> {
     match is_software(device) {
-        true => vec![([32, 2], 4), ([24, 2], 4), ([16, 2], 4), ([8, 2], 8)],
+        true => vec![([32, 4], 4), ([32, 2], 4), ([24, 2], 4), ([16, 2], 4), ([8, 2], 8)],
         false => vec![([8, 8], 16), ([8, 8], 8), ([8, 4], 16), ([8, 4], 8), ([4, 4], 16), ([4, 4], 8)],
     }
 }
 
 /// Whether the operand's loads mostly run along `axis`.
 pub fn operand_runs_along(stage: &Stage, operand: NodeId, axis: usize) -> bool {
+    main_load(stage, operand).is_some_and(|index| runs_along(stage, index, axis))
+}
+
+/// The index of the operand's load that varies along the most axes.
+fn main_load(stage: &Stage, operand: NodeId) -> Option<&Index> {
     let dependence = stage.dependence(0);
     let loads = stage.cone([operand]).into_iter().filter(|&node| matches!(stage.nodes[node].node, Node::Load { .. }));
-    let largest = loads.max_by_key(|node| dependence[node.index()].0.count_ones());
-    largest.and_then(|node| stage.nodes[node].node.index()).is_some_and(|index| runs_along(stage, index, axis))
+    stage.nodes[loads.max_by_key(|node| dependence[node.index()].0.count_ones())?].node.index()
 }
 
 fn hardware_tiles(problem: &Problem, device: &Device) -> Vec<Product> {
@@ -241,12 +296,12 @@ fn software_tiles(problem: &Problem, device: &Device) -> Vec<Product> {
     let lanes = warp(device);
     let broadcasts = device.features.subgroups && problem.ty == Type::F32;
     let mut tiles = Vec::new();
-    for rows in [32, 24, 16, 8, 7, 6, 5, 4, 3, 2] {
-        for columns in [2, 1] {
+    for rows in [56, 48, 40, 32, 24, 16, 8, 7, 6, 5, 4, 3, 2] {
+        for columns in [4, 2, 1] {
             let sharing = if broadcasts && rows % lanes == 0 { Sharing::Subgroup } else { Sharing::None };
             let (swapped, invocations, registers) = (problem.swapped, [1, lanes], [rows, columns]);
             let depth = if rows <= 8 && problem.depth.is_multiple_of(8) { 8 } else { 4 };
-            let is_short = sharing == Sharing::Subgroup || rows <= 16;
+            let is_short = rows * columns <= 128 && (sharing == Sharing::Subgroup || rows <= 16);
             tiles.extend(is_short.then_some(Product { swapped, invocations, registers, depth, sharing }));
         }
     }

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::blocks::{budget, resident};
-use super::sweep::{Sweep, Team, repeat_for, stage_weight, traffic_along, vector_of};
+use super::sweep::{Sweep, Team, repeat_for, resident, stage_weight, traffic_along, vector_of};
 use super::{counted, is_count, is_software, power_below, volume, warp, widest};
 use crate::Device;
 use crate::kernel::{Operation, Part, Stage};
@@ -47,12 +46,19 @@ impl Rows {
         let width = part.stages.iter().map(|stage| volume(&stage.across).max(volume(&stage.along))).max().unwrap_or(1);
         let wanted = if is_software(device) {
             let rationed = device.limits.loop_iterations.is_some_and(|limit| points_in_row(part) > limit);
-            if rationed || (rows < u64::from(threads) && width >= 4 * u64::from(threads)) { threads } else { 1 }
+            let is_few = rows < u64::from(threads) && width >= 4 * u64::from(threads);
+            // A subgroup reads a long row as one stream, and can hold it in registers.
+            let is_long = width >= 64 && device.features.subgroups && is_flat(part) && is_contiguous(part);
+            if rationed || is_few || is_long { threads } else { 1 }
         } else if adjacent {
             // A lane that takes at most 16 points keeps them in registers from one stage to the next.
             let each = if rows.saturating_mul(width) >= 16 * resident(device) { 16 } else { 4 };
             let lanes = width.div_ceil(each).max(width.min(32) / 4).max(1).next_power_of_two();
-            power_below(if lanes > 256 { (lanes * each / 16).max(256) } else { lanes })
+            let lanes = if lanes > 256 { (lanes * each / 16).max(256) } else { lanes };
+            let vectors = width / u64::from(vector_of(&[width], device));
+            let idle = |lanes: u64| vectors.next_multiple_of(lanes) - vectors;
+            let mut fewer = [lanes, lanes / 2, lanes / 4].into_iter().filter(|&lanes| 16 * lanes >= width);
+            power_below(fewer.find(|&lanes| 16 * idle(lanes) <= vectors).unwrap_or(lanes))
         } else {
             let teams = u64::from(warp(device) / 2).clamp(1, rows.next_power_of_two());
             power_below(width / 4).min(power_below(u64::from(threads) / teams))
@@ -62,10 +68,16 @@ impl Rows {
         let lanes = wanted.max(threads / most_teams).min(threads);
         let lanes = if is_software(device) && lanes > 1 { threads } else { lanes };
 
-        let stages = part.stages.iter().map(|stage| row_stage(stage, device, Team { lanes, adjacent })).collect();
+        let (team, is_unrolled) = (Team { lanes, adjacent }, is_software(device) && is_worth_unrolling(part, lanes));
+        let stages = part.stages.iter().map(|stage| row_stage(stage, device, team, is_unrolled)).collect();
         let work = part.stages.iter().map(stage_weight).sum::<u64>().saturating_mul(width / u64::from(lanes) + 1);
-        let repeat = repeat_for(work, rows.div_ceil(u64::from(threads / lanes)), device);
-        Self { team: Team { lanes, adjacent }, repeat, stages }
+        // What an unrolled row loads for all rows alike, it loads once for those that it repeats.
+        let repeat = repeat_for(
+            if is_unrolled { work.min(512) } else { work },
+            rows.div_ceil(u64::from(threads / lanes)),
+            device,
+        );
+        Self { team, repeat, stages }
     }
 
     pub(super) fn workgroups(&self, part: &Part, threads: u32) -> Option<u64> {
@@ -96,6 +108,19 @@ fn points_in_row(part: &Part) -> u64 {
     part.stages.iter().fold(0, |sum, stage| sum.saturating_add(volume(&stage.extents(&[]))))
 }
 
+/// Whether each stage is a map, or a reduction of the whole row.
+fn is_flat(part: &Part) -> bool {
+    part.stages.iter().all(|stage| volume(&stage.across) == 1 || volume(&stage.along) == 1)
+}
+
+/// Without loops, each element is loaded once and locals are registers. More rows pay for compiling more code.
+fn is_worth_unrolling(part: &Part, lanes: u32) -> bool {
+    let code = |stage: &Stage| stage_weight(stage).saturating_mul(volume(&stage.extents(&[])).div_ceil(lanes.into()));
+    let points = volume(&part.rows).saturating_mul(points_in_row(part)) / part.stages.len() as u64;
+    is_flat(part)
+        && part.stages.iter().map(code).fold(0, u64::saturating_add) <= (7 * points.isqrt()).clamp(800, 16_000)
+}
+
 /// Whether memory mostly runs along a row, and not from one row to the next.
 fn is_contiguous(part: &Part) -> bool {
     let Some(last_row) = part.rows.len().checked_sub(1) else { return true };
@@ -105,12 +130,15 @@ fn is_contiguous(part: &Part) -> bool {
     part.stages.iter().map(|stage| within(stage) - traffic(stage, last_row)).sum::<f64>() >= 0.0
 }
 
-fn row_stage(stage: &Stage, device: &Device, team: Team) -> RowStage {
+fn row_stage(stage: &Stage, device: &Device, team: Team, is_unrolled: bool) -> RowStage {
     let (across, along, lanes) = (volume(&stage.across), volume(&stage.along), u64::from(team.lanes));
     let together = along > 1 && across < lanes && across.saturating_mul(along.div_ceil(lanes) + 8) < along + 8;
     let together = together || (along > 1 && across == 1);
-    let points = (budget(device) / stage_weight(stage)).clamp(1, 16);
-    let points = if is_software(device) { points } else { points.max(12) };
+    let points = match is_software(device) {
+        true if is_unrolled => 512,
+        true => (400 / stage_weight(stage)).clamp(1, 16),
+        false => (600 / stage_weight(stage)).clamp(12, 16),
+    };
     let shared = |extents: &[u64], points| {
         let is_vector = team.adjacent && volume(extents) >= 2 * lanes;
         Sweep::choose(extents, team.lanes, if is_vector { vector_of(extents, device) } else { 1 }, points)

@@ -49,6 +49,11 @@ impl Sweep {
     }
 }
 
+/// The invocations that keep hardware's memory busy.
+pub(super) fn resident(device: &Device) -> u64 {
+    u64::from(device.cores) * u64::from(device.occupancy.threads_per_core) / 2
+}
+
 /// The most consecutive points that are worth one access, and that divide the last extent.
 pub(super) fn vector_of(extents: &[u64], device: &Device) -> u32 {
     let widths: &[u32] = if is_software(device) { &[2] } else { &[4, 2] };
