@@ -85,8 +85,6 @@ struct Side {
     weight: f64,
     /// Whether pairs of elements lie side by side along the depth, and along the operand's own rows or columns.
     pairs: [bool; 2],
-    /// Whether each step of the depth takes a piece of another row of a wide matrix.
-    jumps: bool,
 }
 
 impl Side {
@@ -101,7 +99,6 @@ impl Side {
         Self {
             weight: stage.cone([operand]).iter().map(|&node| weight(&stage.nodes[node].node)).sum::<u64>() as f64,
             pairs: [depth, outer.last().copied()].map(|axis| runs(axis).is_some_and(is_even)),
-            jumps: index.zip(depth).is_some_and(|(index, axis)| index.stride(axis).unsigned_abs() > 256),
         }
     }
 
@@ -227,9 +224,7 @@ impl Product {
             Sharing::Subgroup => 1.0 + left.software_time(self.registers[0] / self.size()) / f64::from(self.size()),
             _ => 1.0 + left.weight / 3.0,
         };
-        // A workgroup that takes one cache line of each row finds it prefetched by its neighbour.
-        let misses = if right.jumps && right.pairs[1] && columns > 2.0 { 2.0 } else { 1.0 };
-        let column = right.software_time(self.registers[1]) * misses;
+        let column = right.software_time(self.registers[1]);
         let step = rows * columns + rows * row + columns * column + 60.0 / f64::from(self.depth);
         let store = match (problem.stores_columns, columns > 1.0) {
             (true, true) => 20.0,
@@ -238,7 +233,7 @@ impl Product {
         };
         let rounds = self.tiles(problem.sizes).div_ceil(device.cores.into()) as f64;
         let compiling = 1500.0 * rows * columns * f64::from(self.depth) / f64::from(device.cores);
-        rounds * (step * problem.depth as f64 + rows * columns * store + 400.0) + compiling / 4.0
+        rounds * (step * problem.depth as f64 + rows * columns * store + 400.0) + compiling / 2.0
     }
 }
 
@@ -257,7 +252,7 @@ impl fmt::Display for Product {
 /// The registers and depths that are worth measuring on a large square product.
 pub fn tunable_tiles(device: &Device) -> Vec<([u32; 2], u32)> {
     match is_software(device) {
-        true => vec![([32, 4], 4), ([32, 2], 4), ([24, 2], 4), ([16, 2], 4), ([8, 2], 8)],
+        true => vec![([64, 2], 4), ([32, 2], 4), ([16, 4], 4), ([16, 2], 4), ([8, 2], 8)],
         false => vec![([8, 8], 16), ([8, 8], 8), ([8, 4], 16), ([8, 4], 8), ([4, 4], 16), ([4, 4], 8)],
     }
 }
@@ -296,12 +291,13 @@ fn software_tiles(problem: &Problem, device: &Device) -> Vec<Product> {
     let lanes = warp(device);
     let broadcasts = device.features.subgroups && problem.ty == Type::F32;
     let mut tiles = Vec::new();
-    for rows in [56, 48, 40, 32, 24, 16, 8, 7, 6, 5, 4, 3, 2] {
+    for rows in [64, 56, 48, 40, 32, 24, 16, 8, 7, 6, 5, 4, 3, 2] {
         for columns in [4, 2, 1] {
             let sharing = if broadcasts && rows % lanes == 0 { Sharing::Subgroup } else { Sharing::None };
             let (swapped, invocations, registers) = (problem.swapped, [1, lanes], [rows, columns]);
             let depth = if rows <= 8 && problem.depth.is_multiple_of(8) { 8 } else { 4 };
-            let is_short = rows * columns <= 128 && (sharing == Sharing::Subgroup || rows <= 16);
+            // Two columns for each lane are one cache line, which the previous workgroup has prefetched.
+            let is_short = rows <= 16 || (sharing == Sharing::Subgroup && columns <= 2);
             tiles.extend(is_short.then_some(Product { swapped, invocations, registers, depth, sharing }));
         }
     }

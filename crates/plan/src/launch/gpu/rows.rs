@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::sweep::{Sweep, Team, repeat_for, resident, stage_weight, traffic_along, vector_of};
+use super::sweep::{ACCESS, Sweep, Team, repeat_for, resident, stage_weight, traffic_along, vector_of};
 use super::{counted, is_count, is_software, power_below, volume, warp, widest};
 use crate::Device;
-use crate::kernel::{Operation, Part, Stage};
+use crate::kernel::{Memory, Node, Operation, Part, Stage};
 
 /// A team takes a row through all the stages.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -115,7 +115,12 @@ fn is_flat(part: &Part) -> bool {
 
 /// Without loops, each element is loaded once and locals are registers. More rows pay for compiling more code.
 fn is_worth_unrolling(part: &Part, lanes: u32) -> bool {
-    let code = |stage: &Stage| stage_weight(stage).saturating_mul(volume(&stage.extents(&[])).div_ceil(lanes.into()));
+    let code = |stage: &Stage| {
+        let loads = stage.nodes.iter().filter(|it| matches!(it.node, Node::Load { memory: Memory::Local(_), .. }));
+        let stores = stage.stores.iter().filter(|store| matches!(store.memory, Memory::Local(_)));
+        let each = stage_weight(stage) - ACCESS * (loads.count() + stores.count()) as u64;
+        each.saturating_mul(volume(&stage.extents(&[])).div_ceil(lanes.into()))
+    };
     let points = volume(&part.rows).saturating_mul(points_in_row(part)) / part.stages.len() as u64;
     is_flat(part)
         && part.stages.iter().map(code).fold(0, u64::saturating_add) <= (7 * points.isqrt()).clamp(800, 16_000)

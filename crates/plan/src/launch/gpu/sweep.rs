@@ -6,6 +6,9 @@ use super::{is_count, is_software, volume};
 use crate::Device;
 use crate::kernel::{Axes, Binary, Index, Memory, Node, Stage, Term, Unary};
 
+/// About how many instructions a load or a store is.
+pub(super) const ACCESS: u64 = 10;
+
 /// The invocations that share one reduction or row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Team {
@@ -66,7 +69,7 @@ pub(super) fn weight(node: &Node) -> u64 {
     use Unary::{Cbrt, Cos, Erf, Exp, Expm1, Log, Log1p, Logistic, Sin, Tan, Tanh};
     match node {
         Node::Constant(_) | Node::Index(_) | Node::Result(_) | Node::Logit | Node::Parameter(_) => 0,
-        Node::Load { .. } => 10,
+        Node::Load { .. } => ACCESS,
         Node::Quotient(..)
         | Node::Modulo(..)
         | Node::Binary(Binary::Divide | Binary::Maximum | Binary::Minimum, ..) => 4,
@@ -78,7 +81,7 @@ pub(super) fn weight(node: &Node) -> u64 {
 }
 
 pub(super) fn stage_weight(stage: &Stage) -> u64 {
-    stage.nodes.iter().map(|scalar| weight(&scalar.node)).sum::<u64>() + 10 * stage.stores.len() as u64 + 1
+    stage.nodes.iter().map(|scalar| weight(&scalar.node)).sum::<u64>() + ACCESS * stage.stores.len() as u64 + 1
 }
 
 /// Whether a step along `axis` mostly moves the index to the next element.

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::sweep::{Sweep, Team, traffic_along, weight};
+use super::sweep::{ACCESS, Sweep, Team, traffic_along, weight};
 use super::{counted, is_count, is_software, volume, widest};
 use crate::Device;
 use crate::kernel::{Axes, Binary, Fold, Function, Node, NodeId, Operation, Scalar, Stage};
@@ -109,7 +109,7 @@ fn block_weight(stage: &Stage, block: &[u32], in_loop: bool) -> u64 {
             folds.iter().flat_map(|fold| &fold.combiner.nodes).map(|scalar| weight(&scalar.node)).sum()
         }
         _ if in_loop => 0,
-        _ => 10 * stage.stores.len() as u64,
+        _ => ACCESS * stage.stores.len() as u64,
     };
     own.map(|(scalar, axes)| weight(&scalar.node) * copies(axes)).sum::<u64>() + each * copies(across)
 }

@@ -80,7 +80,8 @@ fn choose_block(stage: &Stage, device: &Device, vector: u32, word: u32) -> Vec<u
         [1, 2, 3, 4, 8, 16].into_iter().filter(move |&size| size <= most).filter(suits)
     };
     // One cache line of each row for a workgroup, so that the next workgroup finds its own prefetched.
-    let widest = if walks_down(stage) { vector_of(&stage.across, device).max(word) } else { 8 };
+    let pair = vector_of(&stage.across, device);
+    let widest = if walks_down(stage) { pair.max(word) } else { 8 };
     let mut blocks = Vec::new();
     for width in sizes(last, widest) {
         let mut block = single.clone();
@@ -99,7 +100,7 @@ fn choose_block(stage: &Stage, device: &Device, vector: u32, word: u32) -> Vec<u
     let is_allowed = |block: &Vec<u32>| {
         let code = block_weight(stage, block, true).max(block_weight(stage, block, false));
         let is_enough = count_blocks(block, &stage.across) >= u64::from(warp(device) * workgroups);
-        let is_least = points_in(block) == u64::from(block[last]) && block[last] <= word;
+        let is_least = points_in(block) == u64::from(block[last]) && block[last] <= word.max(pair);
         is_least || (is_enough && code <= budget(stage))
     };
     let model = Model { stage, dependence: stage.dependence(0), vector, word };
@@ -117,7 +118,7 @@ struct Model<'a> {
 }
 
 impl Model<'_> {
-    /// Larger blocks have to gain a little, since they take longer to compile.
+    /// Larger blocks have to gain a little, since they take longer to compile, and more so if they span rows.
     fn time(&self, block: &[u32]) -> f64 {
         let (stage, across, last) = (self.stage, Axes::below(block.len()), block.len() - 1);
         let turns = volume(&stage.along) as f64 / f64::from(self.vector);
@@ -144,7 +145,8 @@ impl Model<'_> {
                 false => GATHER * self.items(block, &store.index, across).len() as f64,
             };
         }
-        time * count_blocks(block, &stage.across) as f64 * (1.0 + 0.02 * f64::from(points_in(block).ilog2()))
+        let doublings = points_in(block).ilog2() + 2 * (points_in(block) / u64::from(block[last])).ilog2();
+        time * count_blocks(block, &stage.across) as f64 * (1.0 + 0.02 * f64::from(doublings))
     }
 
     /// A number for each pair of words, or single word, that an access takes over a block and a vector.
