@@ -99,6 +99,7 @@ fn rows_of_several_stages() {
         [(&[100, 10], 1), (&[64, 128], 1), (&[37, 1021], 1), (&[3, 5000], 1), (&[1, 64], 1), (&[4, 90, 50], 1)];
     let launches: String = shapes.map(|(dims, axis)| everywhere(&softmax(dims, axis))).concat();
     assert!(launches.contains("Rows"));
+    everywhere(&in_place(&softmax(&[5, 777], 1)));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod addresses;
 mod control;
 mod hardware;
 mod kernels;
+mod launches;
 mod ordered;
 mod programs;
 mod runtime;

@@ -12,6 +12,11 @@ fn without(dims: &[u64], axes: &[u64]) -> Vec<u64> {
     (0..).zip(dims).filter(|(axis, _)| !axes.contains(axis)).map(|(_, &extent)| extent).collect()
 }
 
+/// The program with its result over its first parameter.
+pub fn in_place(text: &str) -> String {
+    format!("HloModule in_place, input_output_alias={{ {{}}: (0, {{}}, must-alias) }}\n{text}")
+}
+
 /// `op(x, y)`, with `y` broadcast along all axes but the last.
 pub fn map(ty: &str, op: &str, dims: &[u64]) -> String {
     let (all, last, axis) = (list(dims), dims[dims.len() - 1], dims.len() - 1);
