@@ -1,12 +1,16 @@
 //! The `best` policy after fusion: it tries several orders and spreads, and keeps the one that serves best.
 
-use crate::explain::Bytes;
+use gantry_hlo::Module;
+
+use crate::explain::{Bytes, timeline};
+use crate::fuse::{fuse, fuse_apart};
 use crate::memory::{self, Addresses, PACKING_STEPS};
 use crate::plan::Overlap;
 use crate::program::Program;
+use crate::schedule::{AGAIN, Recomputer};
 use crate::streams::{self, Spread};
 use crate::timetable::Timetable;
-use crate::{Device, Options, Plan, Policy, assemble, copies, schedule, waits};
+use crate::{Device, Fusion, Options, Plan, Policy, assemble, copies, schedule, waits};
 
 /// What memory is worth: each 1% more of it has to take this many percent off the time.
 const PRICE_OF_MEMORY: f64 = 0.1;
@@ -41,10 +45,30 @@ fn price(seconds: f64, bytes: u64, timetable: &Timetable) -> f64 {
     libm::log(seconds) + PRICE_OF_MEMORY * libm::log(bytes.max(1) as f64) + PRICE_OF_A_STREAM * streams
 }
 
+/// Fuses and plans a module, as [`simplify`](crate::simplify::simplify) leaves it.
+///
+/// Kernels that share a launch keep all their buffers live at once. Where the memory budget is too small for that,
+/// this also plans them apart, and returns the faster plan that fits, or else the smaller.
+pub fn of_module(module: &Module, device: &Device, options: &Options) -> Plan {
+    let fusion = options.fusion.unwrap_or(Fusion::Full);
+    let shared = plan(fuse(module, device, fusion), device, options);
+    let Some(budget) = options.memory_budget.filter(|_| fusion == Fusion::Full) else { return shared };
+    if shared.total_bytes() <= budget && repeats(&shared) == 0 {
+        return shared;
+    }
+    let apart = plan(fuse_apart(module, device, fusion), device, options);
+    let rank = |plan: &Plan| (plan.total_bytes().max(budget), timeline(plan).known_seconds);
+    if rank(&apart) < rank(&shared) { apart } else { shared }
+}
+
+fn repeats(plan: &Plan) -> usize {
+    plan.steps.iter().filter(|step| step.name.ends_with(AGAIN)).count()
+}
+
 /// Plans a fused program: copies, order, streams, addresses and launches.
 ///
-/// Streams are given up as far as it takes to fit the memory budget, or else the device. If nothing fits, this
-/// returns the smallest plan.
+/// Streams are given up as far as it takes to fit the memory budget, or else the device. If no order fits the
+/// budget, some values are computed twice. If nothing fits, this returns the smallest plan.
 ///
 /// ```
 /// use gantry_plan::{Device, Fusion, Options, best, check::check, fuse::fuse, simplify::simplify};
@@ -61,8 +85,11 @@ pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
     let doubled = copies::alternate(&mut program, device);
     copies::insert(&mut program, device);
     let limit = options.memory_budget.or(device.memory_bytes).unwrap_or(u64::MAX);
-    let planner = Planner { program: &program, device, limit, is_large: program.values.len() >= LARGE };
-    let serial = planner.smallest_serial();
+    let mut planner = Planner { is_large: program.values.len() >= LARGE, program, device, limit };
+    let mut serial = planner.smallest_serial();
+    if options.memory_budget.is_some() && serial.bytes() > limit {
+        serial = planner.recomputing(serial);
+    }
     let (serial_seconds, serial_bytes) = (serial.seconds, serial.bytes());
     let spread = planner.fastest_spread(&serial, options.streams.unwrap_or(u32::MAX));
     let overlap = spread.as_ref().map(|spread| Overlap {
@@ -71,12 +98,15 @@ pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
     });
 
     let Candidate { timetable, addresses, .. } = spread.unwrap_or(serial);
-    let launches = assemble::launches(&program, device);
-    let mut plan = assemble::plan(program, &timetable, &addresses, launches, device, Policy::Best);
+    let launches = assemble::launches(&planner.program, device);
+    let mut plan = assemble::plan(planner.program, &timetable, &addresses, launches, device, Policy::Best);
     waits::prune(&mut plan.steps);
     plan.overlap = overlap;
     if !doubled.is_empty() {
         plan.notes.push(format!("To save copies, one trip of the plan is two of {}.", doubled.join(", ")));
+    }
+    if let count @ 1.. = repeats(&plan) {
+        plan.notes.push(format!("To fit the memory budget, {count} of the kernels compute dropped values again."));
     }
     if let Some(available) = device.memory_bytes.filter(|&available| plan.total_bytes() > available) {
         plan.notes.push(format!("The plan does not fit the device's {} of memory.", Bytes(available)));
@@ -85,7 +115,7 @@ pub fn plan(mut program: Program, device: &Device, options: &Options) -> Plan {
 }
 
 struct Planner<'a> {
-    program: &'a Program,
+    program: Program,
     device: &'a Device,
     /// On the total bytes.
     limit: u64,
@@ -94,7 +124,7 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn addresses(&self, timetable: &Timetable, steps: u64) -> Addresses {
-        memory::assign(self.program, timetable, self.device, steps)
+        memory::assign(&self.program, timetable, self.device, steps)
     }
 
     fn candidate(&self, timetable: Timetable, steps: u64) -> Candidate {
@@ -102,19 +132,19 @@ impl Planner<'_> {
         // On several streams, the waits that guard reused bytes can take time.
         let seconds = match timetable.streams() {
             1 => timetable.seconds(&self.program.entry, self.device),
-            _ => assemble::known_seconds(self.program, &timetable, &addresses, self.device),
+            _ => assemble::known_seconds(&self.program, &timetable, &addresses, self.device),
         };
         Candidate { timetable, addresses, seconds }
     }
 
     /// Only addresses show which order is smallest, since a peak knows nothing of fragments.
     fn smallest_serial(&self) -> Candidate {
-        let mut smallest = self.candidate(schedule::for_memory(self.program), PACKING_STEPS);
+        let mut smallest = self.candidate(schedule::for_memory(&self.program), PACKING_STEPS);
         for other in [schedule::for_temporaries, schedule::as_given] {
             if self.is_large && smallest.bytes() <= self.limit {
                 break;
             }
-            let timetable = other(self.program);
+            let timetable = other(&self.program);
             if timetable != smallest.timetable {
                 let other = self.candidate(timetable, PACKING_STEPS / 4);
                 if other.bytes() < smallest.bytes() {
@@ -123,6 +153,26 @@ impl Planner<'_> {
             }
         }
         smallest
+    }
+
+    /// Drops values and computes them again until the plan fits. The program stays as it was if that saves nothing.
+    fn recomputing(&mut self, serial: Candidate) -> Candidate {
+        let original = self.program.entry.clone();
+        let mut recomputer = Recomputer::new(&mut self.program, serial.timetable.clone());
+        let mut excess = serial.bytes() - self.limit;
+        let leanest = loop {
+            let can_go_on = recomputer.lower(&mut self.program, excess);
+            let candidate = self.candidate(recomputer.timetable(), PACKING_STEPS / 4);
+            excess = candidate.bytes().saturating_sub(self.limit);
+            if excess == 0 || !can_go_on {
+                break candidate;
+            }
+        };
+        if leanest.bytes() < serial.bytes() {
+            return leanest;
+        }
+        self.program.entry = original;
+        serial
     }
 
     /// The best use of at most `most` streams, if any is worth its memory.

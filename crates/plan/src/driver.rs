@@ -3,7 +3,7 @@
 use gantry_hlo::Module;
 
 use crate::expand::restore_ports;
-use crate::fuse::{fuse, fuse_apart};
+use crate::fuse::fuse;
 use crate::simplify::simplify;
 use crate::{Device, Error, Fusion, Options, Plan, Policy, as_written, best, check, classic, explain};
 
@@ -16,7 +16,7 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
     let default = if module.is_scheduled { Policy::AsWritten } else { Policy::Best };
     let fused = |default: Fusion| fuse(&simplify(module), device, options.fusion.unwrap_or(default));
     let mut plan = match options.policy.unwrap_or(default) {
-        Policy::Best => best_within_budget(&simplify(module), device, options),
+        Policy::Best => best::of_module(&simplify(module), device, options),
         Policy::Classic => classic::plan(fused(Fusion::Simple), device, options)?,
         Policy::AsWritten => as_written::plan(module, device, options)?,
     };
@@ -31,14 +31,4 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
         }
         _ => Ok(plan),
     }
-}
-
-/// Over a budget, independent kernels give up sharing launches, since those keep all their buffers live at once.
-fn best_within_budget(module: &Module, device: &Device, options: &Options) -> Plan {
-    let fusion = options.fusion.unwrap_or(Fusion::Full);
-    let plan = best::plan(fuse(module, device, fusion), device, options);
-    if fusion != Fusion::Full || options.memory_budget.is_none_or(|budget| plan.total_bytes() <= budget) {
-        return plan;
-    }
-    std::cmp::min_by_key(plan, best::plan(fuse_apart(module, device, fusion), device, options), Plan::total_bytes)
 }

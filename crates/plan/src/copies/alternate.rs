@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::editor::Editor;
-use super::{Context, copied};
+use super::{Context, copied, rename_plain};
 use crate::Device;
 use crate::program::{Block, Program, Task, Value, ValueId, Work};
 
@@ -85,7 +85,7 @@ impl Doubler<'_> {
         let (first, name) = (tasks.len(), |value: ValueId| names.get(&value).copied().unwrap_or(value));
         for mut task in body.tasks.iter().cloned() {
             task.after.iter_mut().for_each(|earlier| *earlier += first);
-            super::prepare::rename_plain(&mut task, name);
+            rename_plain(&mut task, name);
             tasks.push(task);
         }
         body.results.iter().copied().map(name).collect()

@@ -15,6 +15,7 @@ use crate::Device;
 use crate::program::{Block, Program, Task, Value, ValueId, Work};
 pub use alternate::alternate;
 use editor::Editor;
+pub(crate) use prepare::rename_plain;
 
 /// Inserts copies and `after` edges.
 ///

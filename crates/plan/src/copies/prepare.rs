@@ -78,7 +78,7 @@ impl Names {
 }
 
 /// Renames the values of a kernel or an opaque task.
-pub(super) fn rename_plain(task: &mut Task, name: impl Fn(ValueId) -> ValueId) {
+pub(crate) fn rename_plain(task: &mut Task, name: impl Fn(ValueId) -> ValueId) {
     if task.reads.iter().chain(&task.writes).all(|&value| name(value) == value) {
         return;
     }

@@ -3,6 +3,7 @@
 mod greedy;
 mod improve;
 mod model;
+mod recompute;
 
 use rustc_hash::FxHashSet;
 
@@ -11,6 +12,7 @@ use crate::program::{Block, Program, ValueId};
 use crate::timetable::{Slot, Timetable, blocks};
 use improve::{Score, improve};
 use model::Model;
+pub use recompute::{AGAIN, Recomputer};
 
 /// The steps that a whole program may spend on improving orders, some tens of milliseconds' worth.
 const STEPS: u64 = 4_000_000;
@@ -24,9 +26,14 @@ pub fn as_given(program: &Program) -> Timetable {
 ///
 /// For each block, several greedy orders are improved by moving tasks across their peaks, and the lowest is kept.
 pub fn for_memory(program: &Program) -> Timetable {
+    Scheduler::new(program, resident(program)).schedule(&program.entry).1
+}
+
+/// The parameters that are not donated.
+fn resident(program: &Program) -> FxHashSet<ValueId> {
     let donated: FxHashSet<usize> = donations(program).into_iter().map(|(parameter, _)| parameter).collect();
     let kept = program.entry.parameters.iter().enumerate().filter(|(at, _)| !donated.contains(at));
-    Scheduler::new(program, kept.map(|(_, &parameter)| parameter).collect()).schedule(&program.entry).1
+    kept.map(|(_, &parameter)| parameter).collect()
 }
 
 /// As [`for_memory`], but counting only temporaries: better where they do not fit into the outputs.

@@ -6,7 +6,7 @@ use crate::program::{Block, Program, ValueId};
 use crate::timetable::{predecessors, successors};
 
 /// Sizes are capped so that sums of them cannot overflow.
-const LARGEST: u64 = 1 << 42;
+pub(super) const LARGEST: u64 = 1 << 42;
 
 /// A value that counts towards the peak.
 pub(super) struct Counted {

@@ -12,7 +12,7 @@ const CONSTANT: u64 = 7777;
 const MOST_TRIPS: u64 = 3;
 
 fn hash(name: &str, operands: impl Iterator<Item = u64>) -> u64 {
-    name.bytes().map(u64::from).chain(operands).fold(0, mix)
+    name.trim_end_matches(crate::schedule::AGAIN).bytes().map(u64::from).chain(operands).fold(0, mix)
 }
 
 fn goes_on(predicate: u64) -> bool {

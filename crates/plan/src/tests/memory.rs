@@ -77,7 +77,7 @@ fn an_update_follows_the_other_readers_and_copies_only_what_must_survive() {
 
 #[test]
 fn loop_state_is_copied_only_where_it_changes_places() {
-    for (swaps, copies) in [(false, 0), (true, 4)] {
+    for (swaps, copies) in [(false, 0), (true, 3)] {
         let mut builder = Builder::default();
         let mut block = entry(&mut builder, &[4, 4]);
         let initial = block.parameters.clone();
@@ -128,6 +128,29 @@ fn a_product_that_reads_its_whole_state_alternates_between_two_places() {
         let summary = summary(builder.finish(block, vec![]), &h100());
         assert_eq!((summary.kernels, summary.copies, summary.temp_bytes), (1 + kernels, 0, 4 * UNIT_BYTES));
     }
+}
+
+#[test]
+fn under_a_budget_activations_are_computed_again_on_the_way_back() {
+    let mut builder = Builder::default();
+    let mut block = entry(&mut builder, &[1]);
+    let mut activations = block.parameters.clone();
+    for layer in 0..32 {
+        activations.push(builder.kernel(&mut block, First::Keeps, &[activations[layer]], 10 * UNIT));
+    }
+    let backward = |error, activation| builder.kernel(&mut block, First::Keeps, &[error, activation], UNIT);
+    let gradient = activations.into_iter().rev().reduce(backward);
+    block.results.extend(gradient);
+    let program = builder.finish(block, vec![]);
+    let within = |units: u64| {
+        let options = Options { memory_budget: Some(units * UNIT_BYTES), ..Options::default() };
+        let plan = best::plan(program.clone(), &h100(), &options);
+        assert_eq!((check(&plan), execute::plan(&plan, 0)), (Ok(()), Some(execute::program(&program))));
+        assert!(plan.total_bytes() <= units * UNIT_BYTES, "{} units", plan.total_bytes() / UNIT_BYTES);
+        plan.steps.len()
+    };
+    let [ample, half, third] = [330, 180, 125].map(within);
+    assert!(ample == 64 && half <= 64 + 18 && half < third, "{ample}, {half} and {third} steps");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod pack;
 mod saved;
 
 use crate::check::check;
+use crate::schedule::AGAIN;
 use crate::{Device, Options, Plan, best};
 
 /// A device of each kind, and one whose bindings are so small that arenas split and some values exceed them.
@@ -51,4 +52,19 @@ fn plans_of_random_programs_are_valid_and_compute_the_same() {
         }
     }
     assert!(spread > seeds / 3, "only {spread} plans use streams");
+}
+
+#[test]
+fn plans_that_compute_values_again_are_valid_and_compute_the_same() {
+    let mut repeating = 0;
+    for seed in 0..seeds(300) {
+        let program = generate::program(seed);
+        let expected = execute::program(&program);
+        let options = Options { memory_budget: Some(1), ..Options::default() };
+        let plan = best::plan(program, &devices()[seed as usize % 4], &options);
+        assert_eq!(check(&plan), Ok(()), "seed {seed}");
+        assert_eq!(execute::plan(&plan, seed), Some(expected), "seed {seed}");
+        repeating += u32::from(plan.steps.iter().any(|step| step.name.ends_with(AGAIN)));
+    }
+    assert!(repeating >= 10, "only {repeating} plans repeat a kernel");
 }
