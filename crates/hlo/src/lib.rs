@@ -29,6 +29,7 @@ pub use error::Error;
 pub use float::{FloatFormat, Specials};
 pub use library::LibraryCall;
 pub use literal::Literal;
+pub use mlir::is_mlir;
 pub use module::{Alias, Attribute, Computation, ComputationId, Instruction, InstructionId, InstructionRef, Module};
 pub use op::*;
 pub use origin::{Frame, FrameId, Origin, Span};

@@ -80,6 +80,18 @@ fn other_format(bytes: &[u8]) -> Option<Error> {
         _ if bytes.starts_with(b"name: \"") || bytes.starts_with(b"hlo_module {") => {
             ("a protocol buffer in text format", HOW_TO_GET_TEXT)
         }
+        [b'\'' | b'"', rest @ ..]
+            if [&b"HloModule "[..], b"module ", b"#loc"].iter().any(|it| rest.starts_with(it)) =>
+        {
+            (
+                "a Python string with its quotes and escapes",
+                "write the text itself, with `print(text)` or `file.write(text)`",
+            )
+        }
+        _ if bytes.starts_with(b"{ lambda ") => ("a jaxpr", HOW_TO_GET_TEXT),
+        _ if bytes.starts_with(b"BufferAssignment:") => {
+            ("a buffer assignment without its module", "open the whole --xla_dump_to folder")
+        }
         _ => return None,
     };
     Some(Error::new(format!("this is {what}, which Gantry does not read"), Span::default()).with_help(help))
@@ -95,7 +107,8 @@ fn explain(text: &str, mut error: Error) -> Error {
     let end = text.trim_end().len();
     let rest = text.get(error.span.start as usize..end).unwrap_or("");
     let is_at_end = !rest.contains('\n') || error.message.ends_with("is never closed");
-    if is_at_end && !brackets_close(text) && !(rest.len() > 1 && rest.ends_with("\n}")) {
+    let wants_more = rest.is_empty() && error.span.end > 0 && text.contains('{');
+    if wants_more || (is_at_end && !brackets_close(text) && !(rest.len() > 1 && rest.ends_with("\n}"))) {
         error = cut_off(error_at(end, end, "").span);
     }
     if error.span.line == 0 && error.span.end > 0 {

@@ -54,6 +54,8 @@ impl<'a> Scanner<'a> {
         loop {
             match self.byte() {
                 Some(b' ' | b'\t' | b'\r' | b'\n' | b'\x0c') => self.position += 1,
+                // Text that is copied from a web page is indented with no-break spaces.
+                Some(0xc2) if self.rest().starts_with('\u{a0}') => self.position += 2,
                 Some(b'/') if self.skip_comment() => {}
                 _ => return self.position,
             }
@@ -63,7 +65,7 @@ impl<'a> Scanner<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest.as_bytes() {
-            [b'/', b'/', ..] => rest.find('\n'),
+            [b'/', b'/', ..] => rest.find(['\n', '\r']),
             [b'/', b'*', ..] => rest[2..].find("*/").map(|end| end + 4),
             _ => return false,
         };

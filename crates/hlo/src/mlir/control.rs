@@ -70,7 +70,7 @@ impl<'a> Site<'_, 'a> {
         let found = self.regions.len();
         std::mem::take(&mut self.regions)
             .try_into()
-            .map_err(|_| self.error(format!("it needs {N} regions, not {found}")))
+            .map_err(|_| self.error(format!("it needs {N} region{}, not {found}", if N == 1 { "" } else { "s" })))
     }
 
     /// A computation with a parameter for each argument, and then for each capture that is passed.

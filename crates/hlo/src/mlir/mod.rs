@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::scanner::Scanner;
 
 /// Whether the text starts as MLIR does.
-pub(crate) fn is_mlir(text: &str) -> bool {
+pub fn is_mlir(text: &str) -> bool {
     let mut scanner = Scanner::new(text);
     matches!(scanner.peek(), Some(b'#' | b'!' | b'"'))
         || matches!(scanner.word(), "module" | "builtin.module" | "func.func" | "sdy.mesh" | "vhlo.func_v1")

@@ -89,7 +89,8 @@ impl<'a> Parser<'a> {
             // Only an operation without results may have no types.
             let (mut ahead, position) = (self.scanner, self.scanner.position);
             let next = ahead.peek();
-            let is_over = next == Some(b'}') || ahead.sees("loc(") || ahead.since(position).rest().contains('\n');
+            let is_over =
+                next == Some(b'}') || ahead.sees("loc(") || ahead.since(position).rest().contains(['\n', '\r']);
             if operation.results.is_empty() && is_over && next != Some(b':') {
                 return Ok(());
             }

@@ -71,6 +71,7 @@ impl Reader<'_> {
         while !self.scanner.at_end() {
             match self.scanner.peek_word() {
                 "HloModule" => return Err(several_modules(self.scanner)),
+                "module" if entry.is_some() => return Err(several_modules(self.scanner)),
                 "ENTRY" if entry.is_some() => return Err(several_modules(self.scanner)),
                 "ENTRY" => {
                     self.scanner.word();
