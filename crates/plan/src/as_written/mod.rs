@@ -49,7 +49,7 @@ pub fn plan(module: &Module, device: &Device, options: &Options) -> Result<Plan,
                 .into(),
         ));
     }
-    let thunks = Thunks::read(thunks.as_deref().unwrap_or(""));
+    let thunks = Thunks::read(thunks.as_deref().unwrap_or(""), module);
     let mut walked = walk::walk(module, device, &thunks);
     let has_launches = walked.has_launches;
     let (sharing, mut notes) = (std::mem::take(&mut walked.sharing), Vec::new());

@@ -16,8 +16,8 @@ body {
 test { tested = (f32[256], f32[256]) parameter(0)  ROOT yes = pred[] constant(true) }
 ENTRY main {
   x = f32[256] parameter(0)
-  fusion.1 = f32[256] fusion(x), kind=kLoop, calls=squared, metadata={deduplicated_name="fusion.1"}
-  fusion.2 = f32[256] fusion(fusion.1), kind=kLoop, calls=squared, metadata={deduplicated_name="fusion.1"}
+  fusion.1 = f32[256] fusion(x), kind=kLoop, calls=squared, metadata={deduplicated_name="fusion.2"}
+  fusion.2 = f32[256] fusion(fusion.1), kind=kLoop, calls=squared, metadata={deduplicated_name="fusion.2"}
   start = (f32[256], f32[256]) tuple(fusion.2, x)
   loop = (f32[256], f32[256]) while(start), condition=test, body=body, backend_config={"known_trip_count":{"n":"5"}}
   last = f32[256] get-tuple-element(loop), index=0

@@ -5,8 +5,13 @@ use rustc_hash::FxHashMap;
 
 use crate::plan::ImportedLaunch;
 
-/// The launch of each kernel, by its name.
-pub(super) struct Thunks<'a>(FxHashMap<&'a str, ImportedLaunch>);
+pub(super) struct Thunks<'a> {
+    module: &'a Module,
+    /// By the kernel's name.
+    kernels: FxHashMap<&'a str, ImportedLaunch>,
+    /// By the `deduplicated_name` of instructions that are alike. Their one kernel is named after any of them.
+    shared: FxHashMap<&'a str, Vec<ImportedLaunch>>,
+}
 
 /// `[1, 2, 3]` or `{1, 2, 3}` after `label`.
 fn triple(line: &str, label: &str) -> Option<[u32; 3]> {
@@ -24,28 +29,35 @@ fn kernel(line: &str) -> Option<(&str, ImportedLaunch)> {
 
 impl<'a> Thunks<'a> {
     /// Lines that are not kernels, such as copies and library calls, have no dimensions.
-    pub fn read(text: &'a str) -> Self {
-        Self(text.lines().filter_map(kernel).collect())
+    pub fn read(text: &'a str, module: &'a Module) -> Self {
+        let mut thunks =
+            Self { module, kernels: text.lines().filter_map(kernel).collect(), shared: FxHashMap::default() };
+        for instruction in module.computations.iter().flat_map(|computation| &computation.instructions) {
+            if let Some((name, launches)) = instruction.attribute("deduplicated_name").zip(thunks.own(instruction)) {
+                thunks.shared.entry(name).or_insert(launches);
+            }
+        }
+        thunks
     }
 
-    /// A kernel is named after its instruction, after an equal one whose code it shares, or after its fusion's root.
-    /// Further kernels of one instruction, such as the passes of a sort, add `__1`, `__2` and so on.
-    pub fn launches(&self, module: &Module, instruction: &Instruction) -> Vec<ImportedLaunch> {
-        if self.0.is_empty() {
-            return Vec::new();
-        }
+    pub fn launches(&self, instruction: &Instruction) -> Vec<ImportedLaunch> {
+        let shared = || self.shared.get(instruction.attribute("deduplicated_name")?).cloned();
+        self.own(instruction).or_else(shared).unwrap_or_default()
+    }
+
+    /// A kernel is named after its instruction or its fusion's root. Further kernels of one instruction, such as the
+    /// passes of a sort, add `__1`, `__2` and so on.
+    fn own(&self, instruction: &Instruction) -> Option<Vec<ImportedLaunch>> {
         let root = match instruction.op {
             Op::Fusion { computation, .. } => {
-                let fused = &module.computations[computation];
-                Some(fused[fused.root].name.as_str())
+                let fused = &self.module.computations[computation];
+                Some(&fused[fused.root])
             }
             _ => None,
         };
-        let shared = instruction.attribute_text("deduplicated_name");
-        let names = [Some(instruction.name.as_str()), shared.as_deref(), root];
-        let mut names = names.into_iter().flatten().map(|name| name.replace(['.', '-'], "_"));
-        let Some(name) = names.find(|name| self.0.contains_key(name.as_str())) else { return Vec::new() };
-        let further = (1..).map(|number| format!("{name}__{number}"));
-        std::iter::once(name.clone()).chain(further).map_while(|name| self.0.get(name.as_str()).copied()).collect()
+        let mut names = std::iter::once(instruction).chain(root).map(|named| named.name.replace(['.', '-'], "_"));
+        let name = names.find(|name| self.kernels.contains_key(name.as_str()))?;
+        let all = std::iter::once(name.clone()).chain((1..).map(|number| format!("{name}__{number}")));
+        Some(all.map_while(|name| self.kernels.get(name.as_str()).copied()).collect())
     }
 }

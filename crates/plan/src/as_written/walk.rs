@@ -200,7 +200,7 @@ impl Walker<'_> {
 
         let writes: Vec<BufferId> = arrays.iter().copied().filter(|&array| array >= first_new).collect();
         let mut step = Step { cost: cost(module, at, self.device), ..self.step(at, reads, writes, Action::Opaque) };
-        step.imported_launches = self.thunks.launches(module, instruction);
+        step.imported_launches = self.thunks.launches(instruction);
         self.out.has_launches |= !step.imported_launches.is_empty();
         if let Op::Fusion { computation, .. } = instruction.op {
             let inner = module.computations[computation].iter().filter(|(_, it)| !matches!(it.op, Op::Parameter(_)));
