@@ -107,6 +107,11 @@ fn explain(text: &str, mut error: Error) -> Error {
     let end = text.trim_end().len();
     let rest = text.get(error.span.start as usize..end).unwrap_or("");
     let is_at_end = !rest.contains('\n') || error.message.ends_with("is never closed");
+    if let Some(escape) = text.find("\u{1b}[") {
+        let span = Locator::new(text).locate(escape);
+        return Error::new("the text has a terminal's colour codes in it", span)
+            .with_help("write it straight to a file, and not through a highlighter or from a terminal's log");
+    }
     let wants_more = rest.is_empty() && error.span.end > 0 && text.contains('{');
     if wants_more || (is_at_end && !brackets_close(text) && !(rest.len() > 1 && rest.ends_with("\n}"))) {
         error = cut_off(error_at(end, end, "").span);

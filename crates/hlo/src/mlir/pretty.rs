@@ -53,7 +53,7 @@ fn bare_names(kind: &str) -> &'static [&'static str] {
 fn word_or_group<'a>(scanner: &mut Scanner<'a>) -> Result<Scanner<'a>> {
     let start = scanner.start();
     loop {
-        while !matches!(scanner.byte(), None | Some(b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' | b'(' | b')' | b'}')) {
+        while scanner.byte().is_some_and(|byte| byte.is_ascii_graphic() && !b",:()}".contains(&byte)) {
             skip_piece(scanner)?;
         }
         let mut ahead = *scanner;

@@ -8,7 +8,7 @@ use super::locations::Locations;
 use super::types::Types;
 use crate::error::Result;
 use crate::read::several_modules;
-use crate::scanner::{Locator, Scanner, error_at};
+use crate::scanner::{Locator, Scanner, as_word, error_at};
 use crate::{Shape, Span, limits};
 
 /// `%name#index`
@@ -106,6 +106,13 @@ pub(super) fn file(text: &str) -> Result<File<'_>> {
     Ok(file)
 }
 
+/// The pretty form takes nearly anything after a name, so a stray line of text must not pass for one.
+fn is_operation_name(name: &str) -> bool {
+    let is_part = |part: &str| part.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    matches!(name, "module" | "func" | "call" | "return")
+        || (name.contains('.') && name.split('.').all(is_part) && as_word(name) == name)
+}
+
 /// `{-# dialect_resources: { builtin: { name: "0x…" } } #-}`
 fn resources<'a>(scanner: &mut Scanner<'a>, resources: &mut Resources<'a>) -> Result<()> {
     scanner.expect("{-#")?;
@@ -161,10 +168,15 @@ impl<'a> Parser<'a> {
             }
         }
         if self.scanner.sees("\"") {
+            let mut before = self.scanner;
             operation.name = self.scanner.quoted()?;
+            if !is_operation_name(operation.name) {
+                return Err(before.expected("an operation or `}`"));
+            }
             self.generic(&mut operation)?;
         } else {
-            operation.name = self.scanner.expect_word("an operation or `}`")?;
+            operation.name = self.scanner.peek_word();
+            self.scanner.keyword("an operation or `}`", |name| is_operation_name(name).then_some(()))?;
             self.pretty(&mut operation)?;
         }
         operation.span.end = self.scanner.position as u32;

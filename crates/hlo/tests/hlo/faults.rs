@@ -73,6 +73,8 @@ fn faults_in_stablehlo() {
             "`lhs` is not known",
         ),
         ("return %x : T", "operations follow"),
+        ("Warning: this line came from a log", "expected an operation"),
+        ("12.5 seconds", "expected an operation"),
         ("^next:", "no branches"),
     ] {
         let text =

@@ -20,6 +20,8 @@ fn editors_and_systems_do_not_change_the_module() {
             assert_eq!(without_spans(read(&saved)), clean, "{saved:?}");
         }
     }
+    let no_break = OPERATIONS_MLIR.replace(' ', "\u{a0}");
+    assert_eq!(without_spans(read(&no_break)), without_spans(read(OPERATIONS_MLIR)));
 }
 
 #[test]
@@ -59,6 +61,7 @@ fn other_formats_say_what_they_are_and_what_to_do() {
         (b"\x1f\x8b\x08\x00", "compressed", "unpack"),
         (&utf16, "UTF-16", "UTF-8"),
         (b"ENTRY e { x = f32[] parameter(0), metadata={op_name=\"\xfcber\"} }", "not UTF-8", "UTF-8"),
+        (b"module {\n\x1b[34mfunc.func\x1b[0m @f() { return } }", "colour codes", "straight to a file"),
         (b" \n", "empty", "as_text"),
         (b"'HloModule m\\n\\nENTRY e {\\n'", "Python", "print"),
         (b"\"module @m {\\n  func.func\\n}\"", "Python", "print"),
