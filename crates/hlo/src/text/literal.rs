@@ -32,7 +32,9 @@ fn array(scanner: &mut Scanner<'_>, shape: &ArrayShape) -> Result<Option<Literal
         scanner.eat_word("token");
     } else if shape.rank() == 0 {
         element(scanner, shape.element, &mut bytes)?;
-    } else if !(shape.elements() == 0 && scanner.eat("{}")) && !rows(scanner, shape, &mut bytes)? {
+    } else if shape.elements() == 0 && scanner.eat("{}") {
+        return Ok(Some(Literal::zeros(shape.element, shape.dims.clone())));
+    } else if !rows(scanner, shape, &mut bytes)? {
         return Ok(None);
     }
     let literal = Literal::from_values(shape.element, shape.dims.clone(), &bytes);

@@ -65,7 +65,7 @@ pub(super) fn place(plan: &mut Plan, sharing: &Sharing) {
     let mut places = vec![(AllocationId(0), 0); groups.len()];
     let mut named: Vec<usize> =
         (0..groups.len()).filter(|&set| sets.find(set) == set && groups[set].size > 0).collect();
-    named.sort_by_key(|&set| Reverse(groups[set].size));
+    named.sort_by_key(|&set| (Reverse(groups[set].size), groups[set].kind));
 
     // As in XLA, a temporary takes the start of an output that is large enough and not in use.
     let mut hosts: Vec<(AllocationId, Vec<Group>)> = Vec::new();

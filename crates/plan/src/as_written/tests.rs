@@ -80,6 +80,11 @@ fn a_loop_carries_only_what_it_changes_and_has_xlas_trip_count() {
 
 #[test]
 fn without_a_folder_the_addresses_are_an_estimate_and_say_so() {
+    let thrice = "HloModule m, is_scheduled=true
+        ENTRY e { x = f32[64] parameter(0)  a = f32[64] copy(x)  b = f32[64] copy(a)  ROOT c = f32[64] copy(b) }";
+    // `a` uses the output.
+    assert_eq!(Summary::of(&planned(thrice, None).unwrap()).temp_bytes, 256);
+
     let summary = Summary::of(&planned(MODULE, None).unwrap());
     // Both squares and the loop work in place; the reversal cannot.
     assert_eq!((summary.temp_bytes, summary.total_bytes), (1024, 3 * 1024 + 1));
