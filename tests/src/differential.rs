@@ -102,7 +102,7 @@ impl Oracle {
 /// Tightens some limits, so that small programs need split tensors, split kernels and folded grids.
 fn cramped(mut device: Device, rng: &mut Rng) -> Device {
     match rng.u8(..8) {
-        0 => (device.limits.binding_bytes, device.name) = (128 << 10, format!("{}, 128 KiB bindings", device.name)),
+        0 => (device.limits.binding_bytes, device.name) = (512 << 10, format!("{}, 512 KiB bindings", device.name)),
         1 => (device.limits.grid, device.name) = ([61, 65535, 65535], format!("{}, a narrow grid", device.name)),
         2 => (device.cores, device.name) = (1, format!("{}, one core", device.name)),
         _ => {}

@@ -62,6 +62,11 @@ impl ElementType {
         (self.is_float() && self.bits() <= 8) || (self.is_integer() && self.bits() < 8)
     }
 
+    /// The complex type whose parts hold this type's values.
+    pub fn complex(self) -> Self {
+        if self.real() == F64 { C128 } else { C64 }
+    }
+
     /// The type of a complex number's parts; any other type is its own.
     pub fn real(self) -> Self {
         match self {

@@ -22,7 +22,7 @@ impl Generator {
         })
     }
 
-    fn parameter_tuple(&mut self, models: &[Array]) -> Vec<Array> {
+    pub fn parameter_tuple(&mut self, models: &[Array]) -> Vec<Array> {
         let tuple = self.emit(tuple_shape(models), Op::Parameter(0), Vec::new());
         self.members(tuple, models)
     }

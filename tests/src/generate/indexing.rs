@@ -98,8 +98,13 @@ impl Generator {
     }
 
     pub fn scatter(&mut self, x: &Array) -> Option<Array> {
-        let Windows { indexing, indices, dims, .. } = self.windows(x)?;
-        let updates = self.operand(x.element, &dims, x.is_exact());
+        let Windows { indexing, indices, dims, slice_sizes } = self.windows(x)?;
+        let updates = if self.one_in(4) {
+            let others = self.operand(indices.element, &indices.dims, true);
+            self.moved(&dims, Op::Gather { indexing: Box::new(indexing.clone()), slice_sizes }, &[x, &others])
+        } else {
+            self.operand(x.element, &dims, x.is_exact())
+        };
         // A narrow float is rounded after each addition, so its sum depends much on their order.
         let op = match self.pick(&[Some(BinaryOp::Add), Some(BinaryOp::Add), Some(BinaryOp::Maximum), None]) {
             Some(_) if x.element == Pred => Some(BinaryOp::Or),

@@ -27,7 +27,12 @@ impl Generator {
         let shifted = self.combine(Subtract, x, &largest);
         let weights = self.apply(UnaryOp::Exp, &shifted);
         let total = self.along(&weights, dim, Add);
-        self.combine(Divide, &weights, &total)
+        if !self.one_in(3) {
+            return self.combine(Divide, &weights, &total);
+        }
+        let ones = self.splat(x, 1.0);
+        let inverse = self.combine(Divide, &ones, &total);
+        self.combine(Multiply, &weights, &inverse)
     }
 
     pub fn softmax(&mut self, x: &Array) -> Option<Array> {

@@ -7,6 +7,7 @@
 mod contraction;
 mod control;
 mod elementwise;
+mod idioms;
 mod indexing;
 mod layers;
 mod movement;
@@ -105,6 +106,11 @@ const STEPS: &[(usize, Step)] = &[
     (2, Generator::conditional),
     (1, Generator::call),
     (1, Generator::barrier),
+    (8, Generator::chain),
+    (3, Generator::one_hot),
+    (2, Generator::patch),
+    (1, Generator::upsample),
+    (3, Generator::iterate),
 ];
 
 /// The program of a seed. All its values are finite.
@@ -125,7 +131,7 @@ impl Generator {
             3 => integers = vec![S64, U64, U32, S8],
             _ => {}
         }
-        let size = [60, 600, 6000, 6000, 30_000][rng.usize(..5)];
+        let size = [60, 60, 600, 600, 6000, 6000, 6000, 30_000, 30_000, 150_000][rng.usize(..10)];
         let (finished, inputs, open, pool) = Default::default();
         Self { rng, size, floats, integers, finished, inputs, open, pool, depth: 0 }
     }

@@ -8,7 +8,7 @@ use super::{Array, Generator, INEXACT, other_dims, pick_dims};
 /// Sizes around those of vectors, tiles and workgroups.
 const EXTENTS: &[u64] = &[
     1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 15, 16, 16, 17, 24, 31, 32, 32, 33, 48, 63, 64, 64, 65, 100, 128,
-    129, 256, 257, 384, 1000, 1024, 1025, 4099, 8192, 20_011,
+    129, 256, 257, 384, 1000, 1024, 1025, 4099, 8192, 20_011, 70_001, 131_072,
 ];
 
 /// Where the extents of `part` lie in `whole`, if they all do, in order.

@@ -232,8 +232,7 @@ impl<'b> Value<'b> {
     }
 
     pub fn complex(self, imaginary: Self) -> Self {
-        let element = if self.element() == ElementType::F64 { ElementType::C128 } else { ElementType::C64 };
-        self.elementwise(element, Op::Binary(BinaryOp::Complex), &[self, imaginary])
+        self.elementwise(self.element().complex(), Op::Binary(BinaryOp::Complex), &[self, imaginary])
     }
 
     /// Applies a real function to each part of a complex value, or to a real value itself.

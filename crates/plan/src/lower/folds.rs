@@ -96,27 +96,35 @@ impl Emitter<'_, '_> {
         into: &[ValueId],
     ) -> (Fold, Vec<Store>) {
         let (combiner, (inputs, initials)) = (&self.module.computations[combiner], item.operands.split_at(into.len()));
-        let simple = function::simple_combiner(combiner);
+        let simple = function::simple_combiners(combiner);
         let inside =
             if self.graph.shape(inputs[0]).elements() == 0 { Some(self.builder.boolean(false)) } else { inside };
         let mut fold = Fold { inputs: Vec::new(), identity: Vec::new(), combiner: function::lowered(combiner) };
-        let mut stores = Vec::with_capacity(into.len());
+        let (mut starts, mut results) = (Vec::new(), Vec::new());
         for (number, (&input, &initial)) in inputs.iter().zip(initials).enumerate() {
             let shape = self.graph.shape(item.outputs[number]);
             let (ty, initial) = (Type::of(shape.element), self.scalar(initial));
-            // A back end uses the identity many times, so an initial value that may be none is applied once, after.
-            let identity = simple.map_or(initial, |op| self.builder.identity(op, ty));
+            // A back end uses the identity any number of times, so the initial value is applied once, after.
+            let op = simple.as_ref().map(|ops| ops[number]);
+            let identity = op.map_or(initial, |op| self.builder.identity(op, ty));
             let element = self.element_at(input, at.clone(), inside);
             let element = self.builder.convert_element(element, self.graph.shape(input).element, shape.element);
             fold.inputs.push(self.builder.guarded(inside, element, identity));
             fold.identity.push(identity);
             let mut result = self.builder.push(ty, Node::Result(number as u32));
-            if let Some(op) = simple {
+            if let Some(op) = op {
                 result = if initial == identity { result } else { self.builder.binary(op, result, initial) };
                 result = self.builder.narrowed(result, shape.element);
             }
-            stores.push(self.store(into[number], &shape.dims, output.clone(), result));
+            starts.push(initial);
+            results.push(result);
         }
+        if simple.is_none() {
+            results = self.builder.call(combiner, &[starts, results].concat());
+        }
+        let dims = &self.graph.shape(item.outputs[0]).dims;
+        let stores = into.iter().zip(results).map(|(&value, result)| self.store(value, dims, output.clone(), result));
+        let stores = stores.collect();
         (fold, stores)
     }
 

@@ -1,6 +1,6 @@
 //! Combiners and comparators.
 
-use gantry_hlo::{Computation, ElementType, Op};
+use gantry_hlo::{Computation, ElementType, InstructionId, Op};
 
 use super::{Builder, constant, elementwise};
 use crate::kernel::{Binary, Function, Node, NodeId, Type};
@@ -22,12 +22,21 @@ pub fn is_scalar(computation: &Computation) -> bool {
 
 /// The associative and commutative operation that is all a combiner does. Narrow types then accumulate widened.
 pub fn simple_combiner(combiner: &Computation) -> Option<Binary> {
-    use Binary::{Add, And, Maximum, Minimum, Multiply, Or, Xor};
+    simple_result(combiner, combiner.root, combiner.parameters.as_slice().try_into().ok()?)
+}
+
+/// Such an operation for each result, if the combiner folds each of its arrays on its own.
+pub fn simple_combiners(combiner: &Computation) -> Option<Vec<Binary>> {
     let root = &combiner[combiner.root];
-    let (Op::Binary(op), &[a, b], &[x, y]) = (&root.op, root.operands.as_slice(), combiner.parameters.as_slice())
-    else {
-        return None;
-    };
+    let results = if root.op == Op::Tuple { root.operands.clone() } else { vec![combiner.root] };
+    let pairs = combiner.parameters.iter().zip(combiner.parameters.get(results.len()..)?);
+    results.into_iter().zip(pairs).map(|(result, (&x, &y))| simple_result(combiner, result, [x, y])).collect()
+}
+
+fn simple_result(combiner: &Computation, result: InstructionId, [x, y]: [InstructionId; 2]) -> Option<Binary> {
+    use Binary::{Add, And, Maximum, Minimum, Multiply, Or, Xor};
+    let root = &combiner[result];
+    let (Op::Binary(op), &[a, b]) = (&root.op, root.operands.as_slice()) else { return None };
     let op = elementwise::binary_of(*op, root.shape.as_array()?.element)?;
     (([a, b] == [x, y] || [a, b] == [y, x]) && matches!(op, Add | Multiply | Maximum | Minimum | And | Or | Xor))
         .then_some(op)
@@ -58,7 +67,7 @@ pub fn lowered(computation: &Computation) -> Function {
     }
 }
 
-fn element_of(computation: &Computation, id: gantry_hlo::InstructionId) -> ElementType {
+fn element_of(computation: &Computation, id: InstructionId) -> ElementType {
     computation[id].shape.as_array().map_or(ElementType::Token, |shape| shape.element)
 }
 
