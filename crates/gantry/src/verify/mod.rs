@@ -58,7 +58,7 @@ struct Judge {
 }
 
 pub(crate) fn verify(run: Run<'_>, tolerance: Option<f64>) -> Result<Verdict> {
-    let judge = Judge { tolerance: tolerance.unwrap_or_else(|| tolerance_of(run.module)) };
+    let judge = Judge { tolerance: tolerance.unwrap_or_else(|| gantry_reference::module_tolerance(run.module)) };
     let inputs = run.inputs.iter().map(DeviceArray::download).collect::<Result<Vec<_>>>()?;
     let expected =
         gantry_reference::run(run.module, &signature::arguments(run.module, &inputs)?).map_err(from_reference)?;
@@ -84,13 +84,6 @@ pub(crate) fn verify(run: Run<'_>, tolerance: Option<f64>) -> Result<Verdict> {
         verdict.blame = Some(Blame::Kernel(culprit.into()));
     }
     Ok(verdict)
-}
-
-/// Floats of a byte or less are only ever stored, so they say nothing of the precision of the arithmetic.
-fn tolerance_of(module: &Module) -> f64 {
-    let instructions = module.computations.iter().flat_map(|computation| &computation.instructions);
-    let elements = instructions.flat_map(|instruction| instruction.shape.leaves()).map(|array| array.element);
-    elements.filter(|element| !element.is_tiny()).map(gantry_reference::tolerance).fold(0.0, f64::max)
 }
 
 impl Judge {
