@@ -14,7 +14,7 @@ def test_an_example_shows_the_native_plan(app, gantry, tmp_path):
     report = json.loads(gantry("plan", EXAMPLES / "mlp.hlo", "--device", "webgpu", "--json", "--save", native))
     expect(app.figure("Kernels")).to_have_text(str(report["kernels"]))
 
-    app.click_on("product")
+    app.click_on("product ·")
     expect(app.kind).to_have_text("Kernel · product")
     step = next(step for step in report["steps"] if step["name"] == app.title.inner_text())
     expect(app.fact("Workgroups")).to_have_text(" × ".join(map(str, step["workgroups"])))
@@ -43,9 +43,9 @@ def test_three_clicks_lead_to_the_python_line_of_the_largest_buffer(app, gantry)
 
 
 def test_a_selection_shows_in_every_view_and_in_the_address(app):
-    app.visit("?example=towers&device=h100&view=timeline")
+    app.visit("?example=towers&device=h100&fusion=simple&view=timeline")
     expect(app.view.locator(".legend")).to_contain_text("critical path")
-    app.click_on("product")
+    app.click_on("product ·")
     expect(app.kind).to_have_text("Kernel · product")
     name = app.title.inner_text()
     expect(app.selected_rows).to_contain_text(name)
@@ -58,16 +58,16 @@ def test_a_selection_shows_in_every_view_and_in_the_address(app):
     app.tab("Graph")
     app.choose("Focus", "1")
     expect(app.canvas).to_have_attribute("aria-label", re.compile(r"of [2-5] boxes"))
-    expect(app.page).to_have_url(re.compile(r"example=towers&device=h100&focus=1&select=step-\d+"))
+    expect(app.page).to_have_url(re.compile(r"example=towers&device=h100&fusion=simple&focus=1&select=step-\d+"))
     app.page.reload()
     expect(app.title).to_have_text(name)
 
     app.tab("Memory")
-    app.click_on("temp")
+    app.click_on("· temp")
     expect(app.kind).to_have_text("Buffer · temp")
     app.tab("Kernels")
     expect(app.selected_rows).to_have_count(1)
-    app.click_on("product")
+    app.click_on("product ·")
     expect(app.kind).to_have_text("Kernel · product")
 
 

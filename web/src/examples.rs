@@ -38,13 +38,13 @@ pub static EXAMPLES: [Example; 8] = [
     Example {
         file: "towers.hlo",
         summary: "Independent chains of small products. What runs at the same time?",
-        query: "view=timeline&device=h100",
+        query: "view=timeline&device=h100&fusion=simple",
         sketch: "M1 1h20v7H1zM24 1h16v7H24zM1 11h28v7H1zM32 11h20v7H32zM1 21h34v7H1zM38 21h26v7H38zM1 31h42v7H1zM46 31h41v7H46z",
     },
     Example {
         file: "inception.hlo",
-        summary: "Convolutions on four branches, joined after each block.",
-        query: "",
+        summary: "Convolutions on four branches, coloured by their streams.",
+        query: "device=h100&fusion=simple",
         sketch: "M1 15h14v10H1zM73 15h14v10H73zM32 1h24v7H32zM32 11h24v7H32zM32 22h24v7H32zM32 32h24v7H32zM15 20L32 4M15 20l17-6M15 20l17 6M15 20l17 16M73 20L56 4M73 20l-17-6M73 20l-17 6M73 20L56 36",
     },
     Example {

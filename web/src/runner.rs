@@ -51,6 +51,9 @@ impl State {
         self.notice.set(None);
         self.runs.with(|runs| runs.is_awaited = true);
         self.settings.write().device = BROWSER_DEVICE.into();
+        if self.overview.read_untracked().as_ref().is_some_and(|overview| overview.policy == "as-written") {
+            self.settings.write().policy = "best".into();
+        }
         self.replan();
     }
 

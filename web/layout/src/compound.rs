@@ -211,7 +211,8 @@ impl Canvas<'_> {
                 End { node: numbers[&child], offset: x - inside.size[0] / 2.0 }
             }
         };
-        let edges: Vec<Edge> = level.pieces.iter().map(|&(from, to, _)| Edge { from: end(from), to: end(to) }).collect();
+        let edges: Vec<Edge> =
+            level.pieces.iter().map(|&(from, to, _)| Edge { from: end(from), to: end(to) }).collect();
         let layout = layered::lay_out(&nodes, &edges);
         let [above, below] = level.margins();
         let title = if group == ROOT { 0.0 } else { size_of(group)[0] };

@@ -7,9 +7,11 @@ mod compound;
 pub mod layered;
 mod outline;
 mod repeats;
+mod untangle;
 
 pub use compound::{Drawing, GROUP_HEADER, Link, Placed, Route, draw};
 pub use outline::{Item, ItemId, Kind, MOST_CHILDREN, Outline, OutlineBuilder, ROOT};
+pub use untangle::untangle;
 
 /// `[x, y]`, with y growing downwards.
 pub type Point = [f32; 2];

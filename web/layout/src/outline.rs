@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use crate::repeats::{self, Run};
+use crate::repeats;
 
 /// An index into [`Outline::items`].
 pub type ItemId = usize;
@@ -14,6 +14,7 @@ pub const ROOT: ItemId = 0;
 /// A group with more is cut into sections, which bounds the work of laying any one out.
 pub const MOST_CHILDREN: usize = 120;
 const SECTION_CHILDREN: usize = 60;
+const MOST_SECTIONS: usize = 10;
 
 /// Fewer nodes than these are easier to read than a fold of them.
 const LEAST_LAYER: usize = 3;
@@ -59,9 +60,8 @@ pub struct Outline {
     leaves: FxHashMap<usize, ItemId>,
 }
 
-pub struct OutlineBuilder<'a> {
+pub struct OutlineBuilder {
     outline: Outline,
-    scopes: FxHashMap<(ItemId, &'a str), ItemId>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -70,18 +70,17 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-impl Default for OutlineBuilder<'_> {
+impl Default for OutlineBuilder {
     fn default() -> Self {
         let mut outline = Outline { items: Vec::new(), leaves: FxHashMap::default() };
         outline.create(Kind::Body, String::new(), Vec::new());
-        Self { outline, scopes: FxHashMap::default() }
+        Self { outline }
     }
 }
 
-impl<'a> OutlineBuilder<'a> {
-    /// The scope of this name in `parent`, made on first use.
-    pub fn scope(&mut self, parent: ItemId, name: &'a str) -> ItemId {
-        *self.scopes.entry((parent, name)).or_insert_with(|| self.outline.append(parent, Kind::Scope, name.into()))
+impl OutlineBuilder {
+    pub fn scope(&mut self, parent: ItemId, name: String) -> ItemId {
+        self.outline.append(parent, Kind::Scope, name)
     }
 
     pub fn body(&mut self, parent: ItemId, name: String) -> ItemId {
@@ -220,43 +219,64 @@ impl Outline {
             let size: usize = children[run.start..run.end()].iter().map(|&child| self.items[child].size).sum();
             size >= LEAST_FOLD && size / run.count >= LEAST_LAYER
         });
+        let saved: usize = runs.iter().map(|run| run.count * run.period - 1).sum();
+        let similar =
+            if children.len() - saved > MOST_CHILDREN { repeats::find_similar(&signatures) } else { Vec::new() };
+        let is_free =
+            |run: &&repeats::Run| similar.iter().all(|at| run.end() <= at[0] || at[at.len() - 1] <= run.start);
+        let exact =
+            runs.iter().filter(is_free).map(|run| ((run.start..=run.end()).step_by(run.period).collect(), "repeated"));
+        let mut stretches: Vec<(Vec<usize>, &str)> =
+            exact.chain(similar.iter().map(|at| (at.clone(), "similar"))).collect();
+        stretches.sort();
+
         let mut folded = Vec::new();
         let mut done = 0;
-        for run in runs {
-            folded.extend(&children[done..run.start]);
-            folded.push(self.repeat(&children, run));
-            done = run.end();
+        for (bounds, likeness) in stretches {
+            folded.extend(&children[done..bounds[0]]);
+            folded.push(self.repeat(&children, &bounds, likeness));
+            done = bounds[bounds.len() - 1];
         }
         folded.extend(&children[done..]);
         self.items[id].children = folded;
     }
 
-    fn repeat(&mut self, children: &[ItemId], run: Run) -> ItemId {
-        let members = &children[run.start..run.end()];
+    fn repeat(&mut self, children: &[ItemId], bounds: &[usize], likeness: &str) -> ItemId {
+        let (count, members) = (bounds.len() - 1, &children[bounds[0]..bounds[bounds.len() - 1]]);
         let layer = |(index, layer): (usize, &[ItemId])| match layer {
             [only] => *only,
-            _ => self.create(Kind::Section, format!("repeat {}", index + 1), layer.to_vec()),
+            _ => self.create(Kind::Section, format!("layer {}", index + 1), layer.to_vec()),
         };
-        let layers: Vec<ItemId> = members.chunks(run.period).enumerate().map(layer).collect();
+        let layers: Vec<ItemId> = bounds.windows(2).map(|at| &children[at[0]..at[1]]).enumerate().map(layer).collect();
         let mut names = members.iter().map(|&member| self.items[member].name.as_str()).filter(|name| !name.is_empty());
         let name = match (names.next(), names.next_back()) {
-            (Some(first), Some(last)) => format!("{}× {first} … {last}", run.count),
-            _ => format!("{}× repeated layer", run.count),
+            (Some(first), Some(last)) if first == last => format!("{count}× {first}"),
+            (Some(first), Some(last)) => format!("{count}× {first} … {last}"),
+            _ => format!("{count}× {likeness} layer"),
         };
         self.create(Kind::Repeat, name, layers)
     }
 
+    /// Gathers the small children of a long group into sections. The large ones are its landmarks, and stay.
     fn cut(&mut self, id: ItemId) {
         let children = self.items[id].children.clone();
         if children.len() <= MOST_CHILDREN {
             return;
         }
-        let count = children.len().div_ceil(SECTION_CHILDREN).min(SECTION_CHILDREN / 2);
-        let bound = |index: usize| (children.len() as u64 * index as u64 / count as u64) as usize;
-        let section = |index: usize| {
-            let members = children[bound(index)..bound(index + 1)].to_vec();
-            self.create(Kind::Section, format!("part {} of {count}", index + 1), members)
+        let is_large = |child: ItemId| self.items[child].size * 2 * MOST_SECTIONS > self.items[id].size;
+        let length = SECTION_CHILDREN.max(children.len().div_ceil(MOST_SECTIONS));
+        let stretches = children.chunk_by(|&a, &b| !is_large(a) && !is_large(b));
+        let parts: Vec<&[ItemId]> = stretches
+            .flat_map(|stretch| stretch.chunks(stretch.len().div_ceil(stretch.len().div_ceil(length))))
+            .collect();
+        let (count, mut number) = (parts.iter().filter(|part| part.len() > 1).count(), 0);
+        let section = |part: &[ItemId]| match part {
+            [only] => *only,
+            _ => {
+                number += 1;
+                self.create(Kind::Section, format!("part {number} of {count}"), part.to_vec())
+            }
         };
-        self.items[id].children = (0..count).map(section).collect();
+        self.items[id].children = parts.into_iter().map(section).collect();
     }
 }

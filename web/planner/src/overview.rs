@@ -1,6 +1,7 @@
 //! The headline figures, and what the inspector says while nothing is selected.
 
 use gantry_plan::device::DeviceKind;
+use gantry_plan::explain::LiveBuffer;
 use gantry_plan::plan::Provenance;
 use gantry_web_protocol::{Document, Entry, Figure, Overview, Part, Target};
 use rustc_hash::FxHashMap;
@@ -13,7 +14,8 @@ const LISTED: usize = 5;
 
 pub fn overview(study: &Study<'_>, pinned: Option<&Study<'_>>) -> Overview {
     let mut figures = figures(study);
-    for ((figure, now), (_, then)) in figures.iter_mut().zip(pinned.map_or(Vec::new(), self::figures)) {
+    for ((figure, now), (old, then)) in figures.iter_mut().zip(pinned.map_or(Vec::new(), self::figures)) {
+        let then = then.filter(|_| old.label == figure.label);
         figure.change = then.zip(*now).filter(|(then, now)| then != now).map(|(a, b)| (compare::change(a, b), b < a));
     }
     Overview {
@@ -53,21 +55,26 @@ fn figures(study: &Study<'_>) -> Vec<(Figure, Option<f64>)> {
     };
     let pace = match summary.flops.zip(summary.predicted_seconds).filter(|&(_, seconds)| seconds > 0.0) {
         Some((flops, seconds)) => words::metric(Some(flops / seconds), "FLOP/s"),
-        None if summary.predicted_seconds.is_none() => "some steps are unknown".into(),
+        None if summary.predicted_seconds.is_none() => "some steps unknown".into(),
         None => String::new(),
     };
     let streams = format!("on {}", words::count(summary.streams as usize, "stream"));
-    let mut figures = vec![
+    let time = match study.measured.map(|measured| Some(measured.trace.seconds())) {
+        Some(seconds) => figure(
+            "Traced time",
+            words::seconds(seconds),
+            format!("predicted {}", predicted(study)),
+            Provenance::Measured,
+            seconds,
+        ),
+        None => figure("Predicted time", predicted(study), pace, Provenance::Modelled, summary.predicted_seconds),
+    };
+    vec![
         memory("Total memory", summary.total_bytes, capacity),
         memory("Temporaries", summary.temp_bytes, format!("lower bound {}", words::bytes(summary.lower_bound_bytes))),
         figure("Kernels", words::number(summary.kernels), streams, provenance.schedule, Some(summary.kernels as f64)),
-        figure("Predicted time", predicted(study), pace, Provenance::Modelled, summary.predicted_seconds),
-    ];
-    figures.extend(study.measured.map(|measured| {
-        let (seconds, adapter) = (Some(measured.trace.seconds()), measured.trace.adapter.clone());
-        figure("Traced time", words::seconds(seconds), adapter, Provenance::Measured, seconds)
-    }));
-    figures
+        time,
+    ]
 }
 
 fn document(study: &Study<'_>) -> Document {
@@ -75,11 +82,17 @@ fn document(study: &Study<'_>) -> Document {
     let mut out = Writer::new("Plan", &plan.module.name);
     let instructions = words::count(planned.instructions_read, "instruction");
     out.text(format!("{instructions}, planned for {} by the {} policy.", plan.device.name, plan.policy));
+    if plan.module.frames.is_empty() {
+        out.text("The text names no lines of Python. In JAX, as_text(debug_info=True) keeps them.");
+    }
     plan.notes.iter().for_each(|note| out.text(words::sentence(note)));
 
     if let Some(peak) = planned.peak.as_ref().filter(|peak| !peak.buffers.is_empty()) {
         let blamed = peak.buffers.iter().map(|live| (study.owner(live.buffer.0), live.size as f64));
         let lines = by_python_line(study, blamed, |bytes| words::bytes(bytes as u64));
+        if lines.is_empty() {
+            out.list_from("Shapes that hold the peak", plan.provenance.memory, by_shape(&peak.buffers).into_iter());
+        }
         out.list_from("Python lines that hold the peak", plan.provenance.memory, lines.into_iter());
         let largest = peak.buffers.iter().take(LISTED).map(|live| study.buffer_entry(live.buffer));
         out.list_from("Largest buffers at the peak", plan.provenance.memory, largest);
@@ -124,6 +137,22 @@ fn document(study: &Study<'_>) -> Document {
     out.list("Why this plan cannot run", plan.refusals.iter().map(refusal));
     out.push(Part::Text("Select anything, in any view, to see it here.".into()));
     out.finish()
+}
+
+/// The shapes whose buffers hold the most, each leading to one of them.
+fn by_shape(buffers: &[LiveBuffer]) -> Vec<Entry> {
+    let mut sorted: Vec<&LiveBuffer> = buffers.iter().collect();
+    sorted.sort_by_key(|buffer| &buffer.shape);
+    let bytes = |alike: &[&LiveBuffer]| alike.iter().map(|buffer| buffer.size).fold(0, u64::saturating_add);
+    let mut shapes: Vec<&[&LiveBuffer]> = sorted.chunk_by(|a, b| a.shape == b.shape).collect();
+    shapes.sort_by_key(|alike| std::cmp::Reverse(bytes(alike)));
+    let entry = |alike: &[&LiveBuffer]| Entry {
+        title: alike[0].shape.clone(),
+        detail: format!("{}, such as {}", words::count(alike.len(), "buffer"), alike[0].name),
+        figure: words::bytes(bytes(alike)),
+        target: Some(Target::Buffer(alike[0].buffer.0)),
+    };
+    shapes.into_iter().take(LISTED).map(entry).collect()
 }
 
 /// Sums amounts by the Python line of their instructions, and lists the greatest.

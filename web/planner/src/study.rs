@@ -1,13 +1,13 @@
 //! A plan with the cross-references that every view needs.
 
 use gantry_hlo::{ComputationId, Instruction, InstructionId, InstructionRef, Op};
-use gantry_plan::Plan;
 use gantry_plan::explain::{self, Liveness, Peak, SourceLine, Timeline};
 use gantry_plan::kernel::Operation;
 use gantry_plan::launch::Launch;
 use gantry_plan::plan::{Action, BufferId, FlatStep, Step};
 use gantry_plan::report::Summary;
 use gantry_plan::trace::Trace;
+use gantry_plan::{Plan, Policy};
 use gantry_web_protocol::{Entry, Target};
 use rustc_hash::FxHashMap;
 
@@ -218,6 +218,12 @@ impl<'a> Study<'a> {
     /// How often a step runs, a loop without a trip count taken once.
     pub fn runs(&self, step: u32) -> f64 {
         self.planned.timeline.steps[step as usize].runs.unwrap_or(1.0)
+    }
+
+    /// The device's greatest rate of arithmetic. Only XLA's library calls are costed on matrix units.
+    pub fn top_flops(&self) -> f64 {
+        let rates = &self.plan.device.rates;
+        rates.tensor_flops.filter(|_| self.plan.policy == Policy::AsWritten).unwrap_or(0.0).max(rates.flops)
     }
 
     pub fn measured(&self, step: u32) -> Option<f64> {

@@ -40,8 +40,8 @@ impl TableState {
     ) -> Rows {
         self.0.take_if(|built| built.table != table);
         let built = self.0.get_or_insert_with(|| match table {
-            Table::Kernels => kernels(study),
-            Table::Live(step) => live(study, step),
+            Table::Kernels => kernels(study).without_empty_columns(),
+            Table::Live(step) => live(study, step).without_empty_columns(),
         });
         let order = order.filter(|order| (order.column as usize) < built.columns.len()).unwrap_or(built.default_order);
         if built.order.replace(order) != Some(order) {
@@ -70,6 +70,20 @@ impl TableState {
     }
 }
 
+impl Built {
+    /// A program without metadata has no sources or scopes to show.
+    fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.columns.len()).rev() {
+            if !self.rows.is_empty() && self.rows.iter().all(|(_, cells)| cells[column].0.is_empty()) {
+                self.columns.remove(column);
+                self.rows.iter_mut().for_each(|(_, cells)| drop(cells.remove(column)));
+                self.default_order.column -= u32::from(self.default_order.column > column as u32);
+            }
+        }
+        self
+    }
+}
+
 impl Cell {
     /// Figures that are not known come before all others.
     fn compare(&self, other: &Self) -> Ordering {
@@ -95,13 +109,13 @@ fn columns(columns: &[(&str, f32, bool)]) -> Vec<Column> {
 
 fn kernels(study: &Study<'_>) -> Built {
     let has_loops = study.steps().any(|step| study.runs(step) != 1.0);
-    let launch = if study.plan.device.kind == DeviceKind::Cpu { "Partitions" } else { "Workgroups of threads" };
-    let mut titles = vec![("Step", 0.6, true), ("Kernel", 2.0, false), ("Kind", 1.1, false), ("Source", 1.5, false)];
-    titles.extend([("Stream", 0.8, true), (launch, 1.9, true), ("FLOPs", 0.9, true), ("Bytes", 1.0, true)]);
-    titles.extend(has_loops.then_some(("Runs", 0.7, true)));
+    let launch = if study.plan.device.kind == DeviceKind::Cpu { "Partitions" } else { "Workgroups" };
+    let mut titles = vec![("Step", 0.8, true), ("Kernel", 2.0, false), ("Kind", 1.1, false), ("Source", 1.5, false)];
+    titles.extend([("Stream", 0.95, true), (launch, 1.5, true), ("FLOPs", 0.9, true), ("Bytes", 1.0, true)]);
+    titles.extend(has_loops.then_some(("Runs", 0.8, true)));
     let default_order = Order { column: titles.len() as u32, descending: true };
-    titles.push(("Predicted", 1.1, true));
-    titles.extend(study.measured.map(|_| ("Measured", 1.1, true)));
+    titles.push(("Predicted", 1.25, true));
+    titles.extend(study.measured.map(|_| ("Measured", 1.25, true)));
 
     let row = |number: u32| {
         let step = study.step(number);
@@ -128,7 +142,7 @@ fn kernels(study: &Study<'_>) -> Built {
     let provenance = study.plan.provenance;
     let loops = if has_loops { " FLOPs and bytes are for one run of a kernel, and times for all." } else { "" };
     let kernels = words::count(rows.len(), "kernel");
-    let caption = format!("{kernels}. Launches are {}, and predicted times modelled.{loops}", provenance.launches);
+    let caption = format!("{kernels}. Launches are {}; predicted times are modelled.{loops}", provenance.launches);
     Built { table: Table::Kernels, caption, columns: columns(&titles), default_order, rows, order: None }
 }
 
@@ -166,7 +180,7 @@ fn live(study: &Study<'_>, step: Option<u32>) -> Built {
             words::bytes(peak.resident_bytes),
         )
     });
-    let mut titles = vec![("Size", 0.9, true), ("Share", 0.7, true), ("Buffer", 1.5, false), ("Shape", 1.6, false)];
+    let mut titles = vec![("Size", 0.9, true), ("Share", 0.8, true), ("Buffer", 1.5, false), ("Shape", 1.6, false)];
     titles.extend([("Source", 1.5, false), ("Scope", 2.2, false), ("Kept for", 2.0, false)]);
     Built {
         table: Table::Live(step),

@@ -6,15 +6,17 @@ use std::ops::ControlFlow;
 
 use gantry_gpu::{Error, Gpu, Progress, Watch};
 use gantry_hlo::Literal;
-use gantry_plan::Plan;
 use gantry_plan::device::DeviceKind;
 use gantry_plan::explain::{Bytes, Seconds};
 use gantry_plan::report::Summary;
+use gantry_plan::{Plan, Policy};
 use gantry_web_protocol::channel::{Blob, reply, serve};
 use gantry_web_protocol::{Document, Part, Problem, Remedy, RunReply, RunRequest};
 use web_time::Instant;
 
 const SEED: u64 = 0;
+/// The inputs and outputs are also held in WebAssembly's 4 GiB.
+const MOST_BYTES: u64 = 2 << 30;
 /// The timed runs end after this many, or once they have taken this long.
 const MOST_RUNS: usize = 10;
 const MOST_SECONDS: f64 = 1.0;
@@ -32,7 +34,7 @@ fn progress(stage: impl Into<String>) {
 }
 
 fn problem(error: Error) -> Problem {
-    let remedy = matches!(error, Error::Limit { .. }).then_some(Remedy::PlanForBrowser);
+    let remedy = matches!(error, Error::Limit { .. } | Error::Unsupported(_)).then_some(Remedy::PlanForBrowser);
     Problem { remedy, ..Problem::new(error.to_string()) }
 }
 
@@ -48,13 +50,16 @@ async fn answer(request: RunRequest) -> Result<RunReply, Problem> {
 
 fn runnable(plan: &Blob) -> Result<Plan, Problem> {
     let plan = Plan::from_json(&plan.text()?).map_err(|error| Problem::new(error.to_string()))?;
+    let for_browser = |message: &str| Problem { remedy: Some(Remedy::PlanForBrowser), ..Problem::new(message) };
+    if plan.policy == Policy::AsWritten {
+        return Err(for_browser("this plan records XLA's own kernels, which only XLA can run"));
+    }
     if let Some(refusal) = plan.refusals.first() {
         let name = &plan.module[refusal.instruction].name;
         return Err(Problem::new(format!("this plan cannot run, because of `{name}`: {}", refusal.reason)));
     }
     if plan.device.kind == DeviceKind::Cpu {
-        let message = "this plan is for CPU threads, and the browser runs only plans for a GPU";
-        return Err(Problem { remedy: Some(Remedy::PlanForBrowser), ..Problem::new(message) });
+        return Err(for_browser("this plan is for CPU threads, and the browser runs only plans for a GPU"));
     }
     Ok(plan)
 }
@@ -62,6 +67,14 @@ fn runnable(plan: &Blob) -> Result<Plan, Problem> {
 async fn run(gpu: &Gpu, plan: &Blob, text: Option<&Blob>) -> Result<Document, Problem> {
     let plan = runnable(plan)?;
     let summary = Summary::of(&plan);
+    if summary.total_bytes > MOST_BYTES {
+        let (needed, most) = (Bytes(summary.total_bytes), Bytes(MOST_BYTES));
+        let help = "Export the plan, and use gantry run --plan.".into();
+        return Err(Problem {
+            help,
+            ..Problem::new(format!("this plan needs {needed}, and a run here may take {most}"))
+        });
+    }
     let start = Instant::now();
     let mut report = |Progress { done, total }| {
         progress(format!("Compiling shaders: {done} of {total}"));

@@ -107,7 +107,7 @@ impl ChartScene {
     }
 
     fn curve_area(&self) -> Option<Rect> {
-        let bottom = (self.size[1] * 0.34).round();
+        let bottom = (self.size[1] * 0.3).round();
         self.chart.curves.as_ref().map(|_| Rect { left: LEFT, top: 22.0, right: self.size[0] - RIGHT, bottom })
     }
 
@@ -223,9 +223,13 @@ impl ChartScene {
             pen.label_type("center", palette.ink);
             pen.text(&label, [x.clamp(area.left + 30.0, (area.right - 30.0).max(area.left + 30.0)), area.top - 11.0]);
         }
-        let (align, end) = if x < area.centre()[0] { ("right", area.right - 4.0) } else { ("left", area.left + 4.0) };
-        pen.label_type(align, palette.ink);
-        pen.rimmed_text(&curves.lower_bound_label, [end, bound + if bound < area.top + 16.0 { 9.0 } else { -8.0 }]);
+        pen.label_type("left", palette.muted);
+        let width = 26.0 + pen.text_width(&curves.lower_bound_label);
+        let (left, y) = (if x < area.centre()[0] { area.right - width } else { area.left }, area.top - 11.5);
+        pen.text(&curves.lower_bound_label, [left + 26.0, area.top - 11.0]);
+        pen.dashes(Some(4.0));
+        pen.line([[left, y], [left + 20.0, y]]);
+        pen.dashes(None);
     }
 }
 

@@ -184,7 +184,7 @@ impl GraphScene {
 
 impl Scene for GraphScene {
     fn resize(&mut self, size: Point) {
-        self.origin[0] += (size[0] - self.size[0]) / 2.0;
+        self.origin = [0, 1].map(|axis| self.origin[axis] + (size[axis] - self.size[axis]) / 2.0);
         self.size = size;
     }
 

@@ -183,7 +183,7 @@ impl<'a> Pen<'a> {
 
     /// Text with a rim of the background, to lie over lines.
     pub fn rimmed_text(&self, text: &str, [x, y]: Point) {
-        self.stroke_with(self.palette.surface, 3.0);
+        self.stroke_with(self.palette.muted.over(self.palette.surface, 0.06), 4.0);
         self.set_line_join("round");
         let _ = self.stroke_text(text, x, y);
         self.text(text, [x, y]);

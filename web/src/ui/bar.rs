@@ -14,7 +14,20 @@ fn value(app: App, field: Field) -> Signal<String> {
 }
 
 fn set(app: App, field: Field, value: String) {
-    *field(&mut app.settings.write()) = value;
+    let is_as_written = app.overview.read_untracked().as_ref().is_some_and(|it| it.policy == "as-written");
+    app.settings.update(|settings| {
+        let before = settings.clone();
+        *field(settings) = value;
+        // A setting brings along a policy that heeds it.
+        if settings.launch != before.launch && !settings.launch.is_empty() {
+            settings.policy = "classic".into();
+        } else if settings.policy != "classic" {
+            settings.launch.clear();
+        }
+        if is_as_written && (&settings.fusion, &settings.streams) != (&before.fusion, &before.streams) {
+            settings.policy = "best".into();
+        }
+    });
     app.replan();
 }
 
@@ -93,7 +106,13 @@ fn controls(app: App) -> AnyView {
             |it| &mut it.streams,
             |_, _| options("auto".into(), [1, 2, 3, 4, 8, 16]),
         ),
-        choice("", "Launch", "One of XLA's rules for launch dimensions or CPU tasks", |it| &mut it.launch, launches),
+        choice(
+            "",
+            "Launch",
+            "One of XLA's rules for launch dimensions or CPU tasks. It selects the classic policy",
+            |it| &mut it.launch,
+            launches,
+        ),
         labelled("", "Budget", "A limit on total memory, such as 512 MiB or 16 GB", limit, limit_input.into_any()),
     ];
     let pin = (icon(Icon::Pin), "Pin").into_any();

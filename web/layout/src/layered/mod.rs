@@ -109,9 +109,9 @@ impl Grid {
         }
         let mut bands: Vec<[f32; 2]> = Vec::new();
         for height in heights {
-            let top = bands.last().map_or(0.0, |&[top, bottom]| {
-                bottom + if height == 0.0 || top == bottom { PIN_GAP } else { RANK_GAP }
-            });
+            let top = bands
+                .last()
+                .map_or(0.0, |&[top, bottom]| bottom + if height == 0.0 || top == bottom { PIN_GAP } else { RANK_GAP });
             bands.push([top, top + height]);
         }
         bands

@@ -1,12 +1,17 @@
-use gantry_web_layout::{Kind, MOST_CHILDREN, Outline, OutlineBuilder, ROOT};
+use std::collections::HashMap;
+
+use gantry_web_layout::{Kind, MOST_CHILDREN, Outline, OutlineBuilder, ROOT, untangle};
 
 /// One leaf for each path, whose last component is what the leaf looks like.
 pub fn outline_of(paths: &[String]) -> Outline {
     let mut builder = OutlineBuilder::default();
+    let mut groups = HashMap::new();
     for (node, path) in paths.iter().enumerate() {
         let components: Vec<&str> = path.split('/').collect();
         let (looks, scopes) = components.split_last().unwrap();
-        let parent = scopes.iter().fold(ROOT, |parent, name| builder.scope(parent, name));
+        let parent = scopes.iter().fold(ROOT, |parent, &name| {
+            *groups.entry((parent, name)).or_insert_with(|| builder.scope(parent, name.into()))
+        });
         builder.leaf(parent, node, looks);
     }
     builder.finish(true)
@@ -56,4 +61,33 @@ fn a_group_keeps_its_key_when_its_content_changes() {
     };
     assert_eq!(key(&["a/x", "a/y", "z"]), key(&["a/x", "a/w", "a/y", "z", "v"]));
     assert_ne!(key(&["a/x", "a/y", "z"]), key(&["b/x", "b/y", "z"]));
+}
+
+#[test]
+fn layers_fold_though_their_members_have_moved() {
+    let layer = |layer: usize| {
+        (0..50).map(move |op| format!("op{}", if op == 0 { 0 } else { 1 + (op * (layer % 6 + 1) + layer) % 49 }))
+    };
+    let paths: Vec<String> = (0..6).flat_map(layer).chain(["op0".into()]).collect();
+    assert_eq!(top_names(&outline_of(&paths)), ["6× similar layer", ""]);
+}
+
+#[test]
+fn only_groups_in_a_circle_are_split() {
+    let chain = [(0, 1), (1, 2), (2, 3), (3, 4)];
+    let together = |pieces: Vec<usize>| pieces.windows(2).map(|pair| pair[0] == pair[1]).collect::<Vec<_>>();
+    assert_eq!(together(untangle(&[0, 0, 1, 1, 2], &chain)), [true, false, true, false]);
+    let pieces = untangle(&[0, 0, 1, 0, 0], &chain);
+    assert_ne!(pieces[0], pieces[4]);
+    assert_eq!(together(pieces), [true, false, false, true]);
+    // Two groups that take turns, but never use each other.
+    let pieces = untangle(&[0, 1, 0, 1], &[(0, 2), (1, 3)]);
+    assert_eq!(pieces[..2], pieces[2..]);
+}
+
+#[test]
+fn pieces_never_depend_on_each_other_in_a_circle() {
+    let edges = crate::random_edges(500, 2, 30, 7);
+    let pieces = untangle(&(0..500).map(|node| node * node % 11).collect::<Vec<_>>(), &edges);
+    assert!(edges.iter().all(|&(from, to)| pieces[from] >= pieces[to]));
 }

@@ -52,7 +52,7 @@ pub fn map(study: &Study<'_>, resident: bool) -> Chart {
         live: curve(&planned.liveness.live_bytes),
         temporary: curve(&planned.liveness.temp_bytes),
         lower_bound: lower_bound as f64,
-        lower_bound_label: format!("lower bound of the temporaries, {}", words::bytes(lower_bound)),
+        lower_bound_label: format!("temporaries' lower bound {}", words::bytes(lower_bound)),
         peak_step: peak.step as u32,
         peak_label: format!("peak {}", words::bytes(peak.live_bytes)),
     });

@@ -6,6 +6,7 @@ use gantry_web_layout::{ItemId, Outline, OutlineBuilder, ROOT};
 use gantry_web_protocol::{Level, Target};
 use rustc_hash::FxHashMap;
 
+use super::scopes::{common, nest, scope_of};
 use crate::study::{Study, bodies, is_launch};
 
 /// Nodes come after those that they use.
@@ -25,28 +26,13 @@ pub struct Node {
 
 struct Room {
     name: String,
-    /// The node that runs it, and the room in which that is called.
+    /// The node that runs it.
     holder: usize,
-    outer: usize,
-}
-
-/// The scope of an instruction, without the last component, which names the operation.
-fn scope_of(instruction: &Instruction) -> Option<&str> {
-    let scope = instruction.origin.scope.as_deref().filter(|_| !matches!(instruction.op, Op::Parameter(_)))?;
-    // Old versions of JAX end it with the operation's parameters, in brackets, and those may hold slashes.
-    let scope = scope.split(['[', ';']).next()?;
-    Some(scope.rsplit_once('/')?.0)
-}
-
-/// The leading components that two scopes share.
-fn common<'a>(a: &'a str, b: &str) -> &'a str {
-    let shared = a.split('/').zip(b.split('/')).take_while(|(a, b)| a == b);
-    &a[..shared.map(|(component, _)| component.len() + 1).sum::<usize>().saturating_sub(1)]
 }
 
 impl Flow {
     pub fn of(study: &Study<'_>, level: Level) -> Self {
-        let mut flow = Self { rooms: vec![Room { name: String::new(), holder: 0, outer: 0 }], ..Self::default() };
+        let mut flow = Self { rooms: vec![Room { name: String::new(), holder: 0 }], ..Self::default() };
         match level {
             Level::Kernels => flow.add_steps(study),
             Level::Instructions => flow.add_instructions(study),
@@ -63,7 +49,7 @@ impl Flow {
     }
 
     fn add_room(&mut self, name: &str, holder: usize) -> usize {
-        self.rooms.push(Room { name: name.into(), holder, outer: self.nodes[holder].room });
+        self.rooms.push(Room { name: name.into(), holder });
         self.rooms.len() - 1
     }
 
@@ -166,25 +152,39 @@ impl Flow {
         self.nodes.iter().zip(scopes).map(within).collect()
     }
 
+    /// An edge as it shows in the innermost room that holds both ends, where a holder stands for all that is inside it.
+    fn lifted(&self, (mut from, mut to): (usize, usize)) -> (usize, usize) {
+        while self.nodes[from].room != self.nodes[to].room {
+            let inner = if self.nodes[from].room > self.nodes[to].room { &mut from } else { &mut to };
+            *inner = self.rooms[self.nodes[*inner].room].holder;
+        }
+        (from, to)
+    }
+
     pub fn outline(&self, study: &Study<'_>) -> Outline {
         let scopes = self.scopes(study);
-        let mut builder = OutlineBuilder::default();
-        let mut groups: FxHashMap<(ItemId, &str), ItemId> = FxHashMap::default();
-        let mut group_of = |builder: &mut _, room: ItemId, node: usize| {
-            *groups.entry((room, scopes[node])).or_insert_with(|| {
-                let components = scopes[node].split('/').filter(|component| !component.is_empty());
-                components.fold(room, |parent, name| OutlineBuilder::scope(builder, parent, name))
-            })
-        };
-        let mut items = vec![ROOT];
-        let mut held: FxHashMap<usize, ItemId> = FxHashMap::default();
         let mut insides = vec![Vec::new(); self.rooms.len()];
-        for room in &self.rooms[1..] {
-            let parent = group_of(&mut builder, items[room.outer], room.holder);
-            items.push(builder.body(parent, room.name.clone()));
-            held.insert(room.holder, items.len() - 1);
+        let mut positions = Vec::with_capacity(self.nodes.len());
+        for (number, node) in self.nodes.iter().enumerate() {
+            positions.push(insides[node.room].len());
+            insides[node.room].push(number);
         }
-        self.nodes.iter().enumerate().for_each(|(number, node)| insides[node.room].push(number));
+        let mut edges = vec![Vec::new(); self.rooms.len()];
+        for (from, to) in self.edges.iter().map(|&edge| self.lifted(edge)).filter(|(from, to)| from < to) {
+            edges[self.nodes[from].room].push((positions[from], positions[to]));
+        }
+
+        let mut builder = OutlineBuilder::default();
+        let mut parents = vec![ROOT; self.nodes.len()];
+        let mut items: Vec<ItemId> = Vec::new();
+        let mut held: FxHashMap<usize, usize> = FxHashMap::default();
+        for (number, (room, edges)) in self.rooms.iter().zip(edges).enumerate() {
+            items.push(if number == 0 { ROOT } else { builder.body(parents[room.holder], room.name.clone()) });
+            held.extend((number > 0).then_some((room.holder, number)));
+            let own: Vec<&str> = insides[number].iter().map(|&node| scopes[node]).collect();
+            let groups = nest(&mut builder, items[number], &own, edges);
+            insides[number].iter().zip(groups).for_each(|(&node, group)| parents[node] = group);
+        }
 
         // A room's nodes are added where it is called, and its holder last, as the place where its result appears.
         let mut pending: Vec<(usize, bool)> = insides[0].iter().rev().map(|&node| (node, false)).collect();
@@ -197,10 +197,7 @@ impl Flow {
                     pending.push((number, true));
                     pending.extend(insides[room].iter().rev().map(|&inner| (inner, false)));
                 }
-                None => {
-                    let parent = group_of(&mut builder, items[node.room], number);
-                    builder.leaf(parent, number, looks);
-                }
+                None => builder.leaf(parents[number], number, looks),
             }
         }
         builder.finish(true)

@@ -216,8 +216,9 @@ impl Dresser<'_> {
         let (title, height, widest) = match form {
             Form::Input => (title * DETAIL_LETTER, 32.0, 190.0),
             Form::Node => (title * TITLE_LETTER, 40.0, 230.0),
-            Form::ClosedGroup | Form::OpenGroup => (title * TITLE_LETTER + 20.0, 46.0, 330.0),
+            Form::ClosedGroup | Form::OpenGroup => (title * TITLE_LETTER, 46.0, 330.0),
         };
-        [(title.max(detail * DETAIL_LETTER) + 26.0).clamp(64.0, widest).ceil(), height]
+        let margins = if form == Form::ClosedGroup { 40.0 } else { 26.0 };
+        [(title.max(detail * DETAIL_LETTER) + margins).clamp(64.0, widest).ceil(), height]
     }
 }

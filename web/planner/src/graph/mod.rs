@@ -2,6 +2,7 @@
 
 mod flow;
 mod look;
+mod scopes;
 
 use gantry_web_layout::{Drawing, ItemId, Kind, Outline, ROOT};
 use gantry_web_protocol::{Bounds, Graph, GraphAction, GraphMarks, GraphStyle, Level, Look, Target};

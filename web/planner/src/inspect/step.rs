@@ -102,7 +102,7 @@ fn cost(study: &Study<'_>, number: u32, out: &mut Writer) {
     if let (Some(flops), Some(bytes), true) = (cost.flops, cost.bytes, is_launch(study.step(number))) {
         let limits = [
             (rates.launch_seconds, "launch overhead"),
-            (flops / rates.flops, "arithmetic"),
+            (flops / study.top_flops(), "arithmetic"),
             (bytes / rates.bandwidth, "memory bandwidth"),
         ];
         out.fact("Bound by", limits.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |limit| limit.1));

@@ -1,6 +1,7 @@
 //! An instruction or a buffer.
 
 use gantry_hlo::{InstructionId, Op};
+use gantry_plan::explain::KeptBy;
 use gantry_plan::plan::{BufferId, BufferKind};
 use gantry_web_protocol::{Part, Target};
 
@@ -67,6 +68,13 @@ pub fn buffer(study: &Study<'_>, id: BufferId) -> Writer {
         if let Some(peak) = planned.peak.as_ref().filter(|peak| (life.first..=life.last).contains(&peak.step)) {
             let share = words::percent(buffer.size as f64 / peak.live_bytes.max(1) as f64);
             out.fact("At the peak", format!("{share} of the {} live", words::bytes(peak.live_bytes)));
+            match peak.buffers.iter().find(|live| live.buffer == id).map(|live| &live.kept_by) {
+                Some(KeptBy::Use { step, .. }) => {
+                    out.list("Kept alive for", [study.step_entry(*step as u32)].into_iter())
+                }
+                Some(KeptBy::Result) => out.fact("Kept", "as a result of the program"),
+                _ => {}
+            }
         }
     }
     out.list("Written by", planned.writers[id.index()].iter().map(|&step| study.step_entry(step)));
