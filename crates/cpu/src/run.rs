@@ -41,7 +41,10 @@ impl Run<'_> {
                 if matches!(step.action, Action::Kernel { .. } | Action::Copy { .. }) {
                     self.whole(step, team.own());
                 } else {
-                    let _ = self.control(step, &mut |inner| Continue(self.together(inner, team)));
+                    let _ = self.control(step, &mut |inner| {
+                        self.together(inner, team);
+                        Continue(())
+                    });
                 }
             }
             if !wave.shared.is_empty() {
@@ -97,7 +100,10 @@ impl Run<'_> {
                 self.memory.copy(part(from), part(to));
             }
             _ => {
-                let _ = self.control(step, &mut |inner| Continue(self.alone(inner, thread)));
+                let _ = self.control(step, &mut |inner| {
+                    self.alone(inner, thread);
+                    Continue(())
+                });
                 return;
             }
         }

@@ -74,7 +74,7 @@ impl Generator {
         let [input, kernel, output] = [(); 3].map(|()| self.some_order(x.rank()));
         let (batch, features) = (x.dims[input[0]], x.dims[input[spatial + 1]]);
         let mut divisor = |extent: u64, chance| {
-            let divisors: Vec<u64> = (1..=extent.max(1)).filter(|divisor| extent % divisor == 0).collect();
+            let divisors: Vec<u64> = (1..=extent.max(1)).filter(|&divisor| extent.is_multiple_of(divisor)).collect();
             if self.one_in(chance) { self.pick(&divisors) } else { 1 }
         };
         let feature_groups = divisor(features, 3);

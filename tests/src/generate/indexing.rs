@@ -54,14 +54,14 @@ impl Generator {
         }
         let mut indexing = Indexing::default();
         let (mut slice_sizes, mut batch) = (x.dims.clone(), Vec::new());
-        for dim in 0..x.rank() {
+        for (dim, size) in slice_sizes.iter_mut().enumerate() {
             if index_map.contains(&dim) && !self.one_in(3) {
-                slice_sizes[dim] = 1;
+                *size = 1;
                 indexing.collapsed_dims.push(dim);
             } else if index_map.contains(&dim) || self.one_in(5) {
-                slice_sizes[dim] = self.extent(x.dims[dim]);
+                *size = self.extent(x.dims[dim]);
             } else if self.one_in(4) {
-                slice_sizes[dim] = 1;
+                *size = 1;
                 indexing.operand_batching_dims.push(dim);
                 indexing.indices_batching_dims.push(batch.len());
                 batch.push(x.dims[dim]);

@@ -150,10 +150,11 @@ macro_rules! routines {
             down: compiled_for!($folds, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {
                 down(
                     [*sums, *a, *b],
-                    rows,
-                    lanes,
+                    (rows, lanes),
+                    $identity,
                     #[inline(always)]
                     |$s: $T, $x: $T, $y: $T| $step,
+                    |$a: $T, $b: $T| $join,
                 )
             }),
             along: compiled_for!($folds, |sums: &View, a: &View, b: &View, rows: usize, lanes: usize| {

@@ -91,7 +91,7 @@ impl Loops<'_> {
                 // Folding down many rows at once reads more streams than the hardware can follow.
                 let is_down = |row: usize| self.along.contains(row) && self.across.contains(lane);
                 let most = |row: usize| {
-                    if is_down(row) && lanes.size > 4 * CHUNK { most.min(crate::knob!("DOWN", 8)) } else { most }
+                    if is_down(row) && lanes.size > 4 * CHUNK { most.min(8) } else { most }
                 };
                 for rows in others.map(|&row| self.side(row, most(row), most(row).min(8))).chain([Side::NONE]) {
                     let cost = self.cost(&Tile { rows, lanes });

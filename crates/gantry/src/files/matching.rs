@@ -33,7 +33,8 @@ pub(super) fn positions(names: &[&str], ordered: bool, parameters: &[Parameter])
     }
     // A checkpoint may hold more than the program takes. Among numbered arrays, a spare one may have shifted the others.
     let any_numbered = names.iter().any(|name| position_in_name(name).is_some());
-    if !owners.contains(&None) && !(any_numbered && found.contains(&None)) {
+    let may_be_shifted = any_numbered && found.contains(&None);
+    if !owners.contains(&None) && !may_be_shifted {
         return Ok(found);
     }
     let unknown = names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| format!("`{name}`"));

@@ -58,7 +58,8 @@ pub(super) fn lodge(groups: &[Group], hazards: Hazards, positions: usize, limits
     let last_step = steps.max(STEPS_FOR_EACH_GROUP * groups.len() as u64);
     let mut search = Search { groups, rooms, hazards, pressure, limits, steps: 0, last_step };
 
-    let orders: [fn(&Group) -> (u128, u64); 4] = [
+    type Priority = fn(&Group) -> (u128, u64);
+    let orders: [Priority; 4] = [
         |group| (group.size.into(), group.span().end.into()),
         |group| (group.size.into(), group.span().len() as u64),
         |group| (u128::from(group.size) * group.span().len() as u128, group.size),
