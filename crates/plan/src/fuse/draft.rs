@@ -10,7 +10,7 @@ use crate::program::{Task, Unfused, ValueId};
 /// The most nodes that joining may put in one kernel.
 pub const MOST_NODES: usize = 800;
 
-#[expect(clippy::large_enum_variant, reason = "boxing would cost an allocation for every job")]
+#[allow(clippy::large_enum_variant, reason = "boxing would cost an allocation for every job")]
 pub enum Job {
     Kernel(Draft),
     /// A loop, a branch or an opaque call, and whether it has to keep its order among those with effects.
