@@ -54,7 +54,7 @@ def program():
 @pytest.fixture(scope="session")
 def gantry(program):
     def run(*arguments):
-        done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+        done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

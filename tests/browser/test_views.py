@@ -39,7 +39,9 @@ def test_three_clicks_lead_to_the_python_line_of_the_largest_buffer(app, gantry)
     expect(app.title).to_have_text(largest["name"])
     app.inspector.get_by_role("button", name=f"programs.py:{source['line']}").first.click()
     expect(app.kind).to_have_text("Python line")
-    expect(app.inspector).to_contain_text((EXAMPLES / "programs.py").read_text().splitlines()[source["line"] - 1].strip())
+    expect(app.inspector).to_contain_text(
+        (EXAMPLES / "programs.py").read_text().splitlines()[source["line"] - 1].strip()
+    )
 
 
 def test_a_selection_shows_in_every_view_and_in_the_address(app):

@@ -32,7 +32,10 @@ def small_gpt2(width=128, vocabulary=50):
     for name, shape in layers.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
     # Large positions keep it from repeating one token.
-    return {name: random.normal(0, 9 if name == "wpe.weight" else 0.3, shape).astype(np.float32) for name, shape in shapes.items()}
+    return {
+        name: random.normal(0, 9 if name == "wpe.weight" else 0.3, shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
 
 
 def test_gpt2_generates_the_tokens_that_jax_does(backend):
