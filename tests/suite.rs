@@ -8,7 +8,7 @@ use gantry_tests::accuracy::{FUNCTIONS, Function};
 use gantry_tests::file::{self, Test};
 use gantry_tests::target::Target;
 use gantry_tests::{differential, generate};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, FormatSetting, Trial};
 
 const TARGETS: [&str; 5] = ["reference", "expanded", "cpu", "software", "browser"];
 const SEEDS: u64 = 24;
@@ -59,5 +59,7 @@ fn main() {
     let mut trials: Vec<Trial> = paths.iter().flat_map(|path| file_trials(path)).collect();
     trials.extend(FUNCTIONS.iter().flat_map(|function| ["cpu", "software"].map(|on| accuracy_trial(function, on))));
     trials.extend((0..SEEDS).map(differential_trial));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    let mut arguments = Arguments::from_args();
+    arguments.format.get_or_insert(FormatSetting::Terse);
+    libtest_mimic::run(&arguments, trials).exit();
 }

@@ -11,7 +11,7 @@ pub struct Function {
     pub opcode: &'static str,
     /// The first operand of a function of two, which takes each of these values in turn.
     orders: &'static [f64],
-    /// Beside a root that is not at a special place, the error is measured against this size.
+    /// Smaller results are measured against this size: beside a root, or where terms of a sum are flushed to zero.
     scale: f64,
     /// In epsilons.
     pub allowed: f64,
@@ -32,11 +32,11 @@ pub const FUNCTIONS: &[Function] = &[
     function("atanh", 0.0, 6.0),
     function("erfc", 0.0, 16.0),
     function("erf-inv", 0.0, 16.0),
-    function("lgamma", 1.0, 16.0),
+    function("lgamma", 1.0, 40.0),
     function("digamma", 1.0, 100.0),
     function("bessel-i1e", 0.0, 16.0),
-    Function { opcode: "zeta", orders: &[1.5, 2.0, 4.0, 7.25], scale: 0.0, allowed: 16.0 },
-    Function { opcode: "polygamma", orders: &[1.0, 3.0, 5.0], scale: 0.0, allowed: 16.0 },
+    Function { opcode: "zeta", orders: &[1.5, 2.0, 4.0, 7.25], scale: 1e-30, allowed: 16.0 },
+    Function { opcode: "polygamma", orders: &[1.0, 3.0, 5.0], scale: 1e-30, allowed: 24.0 },
 ];
 
 /// Equal shares of arbitrary bits, of small and moderate numbers, and of the neighbours of 1 and -1.

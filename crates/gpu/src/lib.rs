@@ -4,6 +4,9 @@
 //!
 //! This crate is internal to Gantry and may change in any release. Programs should depend on `gantry`.
 
+// In the browser, wgpu's objects are not `Send`. Natively they are, and share one code path.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+
 mod adapter;
 mod array;
 mod compile;

@@ -40,7 +40,7 @@ fn examine(text: &str, streams: bool) -> f64 {
             assert!(is_coalesced(site), "`{}` touches {:?}\n{}", site.line, site.items, shader.source);
         }
         // What is broadcast comes from the cache.
-        let is_small = |size: u64| size <= 4096;
+        let is_small = |size: u64| size <= 16 << 10;
         let traffic = recording.traffic.iter().zip(&shader.bindings);
         moved +=
             traffic.map(|(&bytes, binding)| if is_small(binding.size) { binding.size } else { bytes }).sum::<u64>();

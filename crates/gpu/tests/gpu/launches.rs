@@ -76,7 +76,7 @@ fn a_launch_that_does_not_cover_its_kernel_is_refused() {
 #[test]
 fn a_plan_for_wider_subgroups_is_refused() {
     let mut device = families()[1].clone();
-    (device.occupancy.warp, device.features.subgroups) = (256, true);
+    (device.occupancy.warp, device.features.subgroups) = (128, true);
     let refusal = try_compile(&GPU, &plan(&softmax(&[4, 2048], 1), &device)).unwrap_err().to_string();
     assert!(refusal.contains("subgroup"), "{refusal}");
 }

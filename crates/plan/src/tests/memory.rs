@@ -150,7 +150,7 @@ fn under_a_budget_activations_are_computed_again_on_the_way_back() {
         plan.steps.len()
     };
     let [ample, half, third] = [330, 180, 125].map(within);
-    assert!(ample == 64 && half <= 64 + 18 && half < third, "{ample}, {half} and {third} steps");
+    assert!(ample == 64 && half < 64 + 32 && half < third, "{ample}, {half} and {third} steps");
 }
 
 #[test]

@@ -8,7 +8,27 @@ const PATIENCE: usize = 4;
 
 /// Fills in the grid's ranks, and returns how many crossings remain.
 pub fn arrange(grid: &mut Grid) -> u64 {
-    grid.ranks = depth_first(grid);
+    // Down from the sources is already right for a tree.
+    let sources = (0..grid.cells.len()).filter(|&id| grid.cells[id].above.is_empty()).collect();
+    let downward = walk(grid, sources, false);
+    let (count, ranks) = swept(grid, &downward);
+    if count > 0 {
+        // Sweeps cannot unfold a zigzag, but a walk in both directions from one of its ends follows it.
+        let from_ends = walk(grid, walk(grid, downward, true).into_iter().rev().collect(), true);
+        let (fewer, other) = swept(grid, &from_ends);
+        if fewer < count {
+            grid.ranks = other;
+            return fewer;
+        }
+    }
+    grid.ranks = ranks;
+    count
+}
+
+/// The best ranks that sweeps reach from a first order of the cells, after their crossings.
+fn swept(grid: &mut Grid, first: &[usize]) -> (u64, Vec<Vec<usize>>) {
+    grid.ranks = vec![Vec::new(); grid.cells.iter().map(|cell| cell.rank + 1).max().unwrap_or(0)];
+    first.iter().for_each(|&id| grid.ranks[grid.cells[id].rank].push(id));
     let mut places = vec![0.0; grid.cells.len()];
     grid.ranks.iter().for_each(|rank| number(rank, &mut places));
 
@@ -27,22 +47,21 @@ pub fn arrange(grid: &mut Grid) -> u64 {
             best = (count, grid.ranks.clone(), sweep + 1);
         }
     }
-    grid.ranks = best.1;
-    best.0
+    (best.0, best.1)
 }
 
-/// A first order that is already right for a tree.
-fn depth_first(grid: &Grid) -> Vec<Vec<usize>> {
-    let mut ranks = vec![Vec::new(); grid.cells.iter().map(|cell| cell.rank + 1).max().unwrap_or(0)];
-    let mut seen = vec![false; grid.cells.len()];
-    let mut pending: Vec<usize> = (0..grid.cells.len()).rev().filter(|&id| grid.cells[id].above.is_empty()).collect();
-    while let Some(id) = pending.pop() {
+/// The cells depth first, from each of `starts` in turn.
+fn walk(grid: &Grid, mut starts: Vec<usize>, also_upward: bool) -> Vec<usize> {
+    let (mut order, mut seen) = (Vec::new(), vec![false; grid.cells.len()]);
+    starts.reverse();
+    while let Some(id) = starts.pop() {
         if !std::mem::replace(&mut seen[id], true) {
-            ranks[grid.cells[id].rank].push(id);
-            pending.extend(grid.cells[id].below.iter().rev().map(|tie| tie.other.node));
+            order.push(id);
+            let above = grid.cells[id].above.iter().filter(|_| also_upward);
+            starts.extend(grid.cells[id].below.iter().chain(above).rev().map(|tie| tie.other.node));
         }
     }
-    ranks
+    order
 }
 
 fn number(rank: &[usize], places: &mut [f32]) {
