@@ -11,6 +11,8 @@ struct Header {
     format: Option<u32>,
     allocations: Option<serde::de::IgnoredAny>,
     module: Option<serde::de::IgnoredAny>,
+    #[serde(rename = "gantryPlan")]
+    in_trace: Option<serde_json::Value>,
 }
 
 impl Plan {
@@ -19,12 +21,13 @@ impl Plan {
         serde_json::to_string(self).expect("a plan has no map whose keys are not strings")
     }
 
-    /// Reads a saved plan and runs the checker on it.
+    /// Reads a saved plan, or the one in a trace, and runs the checker on it.
     pub fn from_json(text: &str) -> Result<Self, Error> {
         let text = text.trim_start_matches('\u{feff}');
         let damaged = |error: serde_json::Error| Error::Saved(format!("this is not a whole saved plan: {error}"));
         match serde_json::from_str(text).map_err(damaged)? {
-            Header { format: Some(FORMAT), allocations: Some(_), module: Some(_) } => {}
+            Header { format: Some(FORMAT), allocations: Some(_), module: Some(_), .. } => {}
+            Header { in_trace: Some(plan), .. } => return Self::from_json(&plan.to_string()),
             Header { format: Some(format), .. } if format != FORMAT => {
                 let message = format!("the plan has format {format}, and this version of Gantry reads format {FORMAT}");
                 return Err(Error::Saved(message));

@@ -6,6 +6,7 @@ mod library;
 mod pack;
 mod plan;
 mod run;
+mod stored;
 mod support;
 mod usage;
 mod verify;
