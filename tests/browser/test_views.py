@@ -94,7 +94,8 @@ def test_groups_open_and_search_finds_what_they_hide(app):
     for query, kind in [("reduce-window", "Instruction · reduce-window"), ("f32[5,5,8,16]", "Instruction · parameter")]:
         app.search(query)
         expect(app.kind).to_have_text(kind)
-    app.search("programs.py:63")
+    lines = (EXAMPLES / "programs.py").read_text().splitlines()
+    app.search(f"programs.py:{next(n for n, line in enumerate(lines, 1) if 'conv_general_dilated' in line)}")
     expect(app.kind).to_have_text("Python line")
     app.choose("Colour", "Colour by time")
     expect(app.view.locator(".legend")).to_contain_text("modelled")

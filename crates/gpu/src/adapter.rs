@@ -81,7 +81,8 @@ fn profile(adapter: &wgpu::Adapter, name: String) -> Device {
     if info.device_type == DeviceType::IntegratedGpu {
         (device.cores, device.rates.flops, device.rates.bandwidth) = (12, 2e12, 60e9);
     }
-    let has_subgroups = features.contains(wgpu::Features::SUBGROUP);
+    // Our shaders use `subgroup_id`, which a browser with subgroups need not have.
+    let has_subgroups = features.contains(wgpu::Features::SUBGROUP) && info.backend != wgpu::Backend::BrowserWebGpu;
     if has_subgroups && info.subgroup_min_size == info.subgroup_max_size {
         device.occupancy.warp = info.subgroup_min_size;
     }
