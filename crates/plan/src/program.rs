@@ -131,7 +131,7 @@ named_enum! {
     Unfused {
         Policy = "policy", Opaque = "opaque", Recompute = "recompute", Cycle = "cycle", Tiling = "tiling",
         Indexing = "indexing", InPlace = "in-place", Bindings = "bindings", LocalMemory = "local-memory",
-        Size = "size", Slower = "slower", Split = "split",
+        Size = "size", Slower = "slower", Split = "split", Memory = "memory",
     }
 }
 
@@ -151,6 +151,7 @@ impl Unfused {
             Self::LocalMemory => "a row of the fused kernel would not fit in workgroup memory",
             Self::Size => "the fused kernel would be too long",
             Self::Slower => "the fused kernel would leave too much of the device idle",
+            Self::Memory => "the consumer comes much later, and the producer's larger inputs would have to wait for it",
             Self::Split => "a long reduction is split in two so that it fills the device",
         }
     }

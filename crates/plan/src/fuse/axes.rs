@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::rebuild::{same_axes, substituted};
 use crate::kernel::{Axes, Index, Node, Operation, Part, Stage, Term};
+
+/// Neighbouring axes that become one, major first.
+type Run = SmallVec<[usize; 4]>;
+type Runs = SmallVec<[Run; 4]>;
 
 pub fn normalise(part: &mut Part) {
     let rows = part.rows.len();
@@ -16,26 +22,19 @@ pub fn normalise(part: &mut Part) {
         let stored = stage.written_indices().next().cloned().unwrap_or_default();
         let loaded =
             widest_load(stage, &extents, &along).filter(|_| !matches!(stage.operation, Operation::Scatter { .. }));
-        let [new_across, new_along] = [(&across, stored), (&along, loaded.unwrap_or_default())]
+        let [mut new_across, mut new_along] = [(&across, stored), (&along, loaded.unwrap_or_default())]
             .map(|(axes, by)| runs(&[stage], axes.clone(), &extents, &by));
-        let fixed = |axes: Range<usize>| axes.map(|axis| vec![axis]).collect::<Vec<_>>();
-        let (new_across, new_along) = (
-            [new_across, fixed(across.end..along.start)].concat(),
-            [new_along, fixed(along.end..extents.len())].concat(),
-        );
+        new_across.extend(fixed(across.end..along.start));
+        new_along.extend(fixed(along.end..extents.len()));
         (stage.across, stage.along) = (merged_extents(&new_across, &extents), merged_extents(&new_along, &extents));
-        renumber(stage, &[fixed(0..rows), new_across, new_along].concat(), extents.len());
+        renumber(stage, fixed(0..rows).chain(new_across).chain(new_along), extents.len());
     }
     if let Some(by) = part.stages.last().and_then(|stage| stage.written_indices().next()).filter(|_| rows > 1) {
         let new_rows = runs(&part.stages.iter().collect::<Vec<_>>(), 0..rows, &part.rows, by);
         part.rows = merged_extents(&new_rows, &part.rows);
         for stage in &mut part.stages {
             let count = rows + stage.across.len() + stage.along.len();
-            renumber(
-                stage,
-                &new_rows.iter().cloned().chain((rows..count).map(|axis| vec![axis])).collect::<Vec<_>>(),
-                count,
-            );
+            renumber(stage, new_rows.iter().cloned().chain(fixed(rows..count)), count);
         }
     }
 }
@@ -59,8 +58,8 @@ fn widest_load(stage: &Stage, extents: &[u64], axes: &Range<usize>) -> Option<In
 }
 
 /// Orders axes by their stride in `by`, and groups those that every index treats as one.
-fn runs(stages: &[&Stage], axes: Range<usize>, extents: &[u64], by: &Index) -> Vec<Vec<usize>> {
-    let mut order: Vec<usize> = axes.collect();
+fn runs(stages: &[&Stage], axes: Range<usize>, extents: &[u64], by: &Index) -> Runs {
+    let mut order: Run = axes.collect();
     order.sort_by_key(|&axis| std::cmp::Reverse(by.stride(axis).unsigned_abs().wrapping_sub(1)));
     let continues = |&major: &usize, &minor: &usize| {
         stages
@@ -68,17 +67,21 @@ fn runs(stages: &[&Stage], axes: Range<usize>, extents: &[u64], by: &Index) -> V
             .flat_map(|stage| stage.indices())
             .all(|index| Some(index.stride(major)) == index.stride(minor).checked_mul(extents[minor] as i64))
     };
-    order.chunk_by(continues).map(<[usize]>::to_vec).collect()
+    order.chunk_by(continues).map(Run::from_slice).collect()
 }
 
-fn merged_extents(runs: &[Vec<usize>], extents: &[u64]) -> Vec<u64> {
+fn fixed(axes: Range<usize>) -> impl Iterator<Item = Run> {
+    axes.map(|axis| smallvec![axis])
+}
+
+fn merged_extents(runs: &[Run], extents: &[u64]) -> Vec<u64> {
     runs.iter().map(|run| run.iter().map(|&axis| extents[axis]).fold(1, u64::saturating_mul)).collect()
 }
 
 /// Makes each run one axis, which has the strides of the run's minor one.
-fn renumber(stage: &mut Stage, runs: &[Vec<usize>], count: usize) {
-    let mut numbers = vec![None; count];
-    runs.iter().enumerate().for_each(|(number, run)| numbers[run[run.len() - 1]] = Some(number as u32));
+fn renumber(stage: &mut Stage, runs: impl Iterator<Item = Run>, count: usize) {
+    let mut numbers: SmallVec<[Option<u32>; 8]> = smallvec![None; count];
+    runs.enumerate().for_each(|(number, run)| numbers[run[run.len() - 1]] = Some(number as u32));
     if numbers.iter().enumerate().all(|(axis, number)| *number == Some(axis as u32)) {
         return;
     }
@@ -101,6 +104,7 @@ fn without_a_division(stage: &Stage, rows: &[u64]) -> Option<Stage> {
     let divisions = |stage: &Stage| {
         stage.nodes.iter().filter(|scalar| matches!(scalar.node, Node::Quotient(..) | Node::Modulo(..))).count()
     };
+    (divisions(stage) > 0).then_some(())?;
     let (extents, [across, along]) = (stage.extents(rows), free_axes(stage, rows.len()));
     let mut splits = Vec::new();
     for scalar in stage.nodes.iter().filter(|_| extents.len() < Axes::MOST) {

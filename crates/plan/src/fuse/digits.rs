@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::rebuild::substituted;
+use super::rebuild::{same_axes, substituted};
 use crate::kernel::{Index, Stage, Term};
 
 /// The part of an axis that is `position / step % extent`, on both sides.
@@ -114,5 +114,8 @@ pub fn aligned(stage: &Stage, rows: &[u64], kept: usize, digits: &[Digit], side:
     let first_along = new_rows.len() + across.len();
     (first_along + stage.along.len() <= crate::kernel::Axes::MOST).then_some(())?;
     axes.extend(stage.along.iter().enumerate().map(|(number, _)| Index::axis(first_along + number)));
+    if extents[..parallel].iter().eq(new_rows.iter().chain(&across)) && axes == same_axes(extents.len()) {
+        return Some(Stage { across, ..stage.clone() });
+    }
     Some(substituted(stage, &axes, &new_rows, across, stage.along.clone()))
 }

@@ -1,5 +1,7 @@
 //! Kernels while they can still be joined. Their stages name memory by [`ValueId`].
 
+use std::cell::OnceCell;
+
 use gantry_hlo::InstructionRef;
 
 use super::Fuser;
@@ -29,11 +31,20 @@ pub struct Draft {
     pub stored_because: Option<Unfused>,
     /// Why it did not join the kernel that writes a value.
     pub apart: Vec<(ValueId, Unfused)>,
+    /// The time of its longest part, once its parts are final.
+    pub longest_seconds: OnceCell<f64>,
 }
 
 impl Draft {
     pub fn new(stage: Stage, instructions: Vec<InstructionRef>) -> Self {
-        Self { parts: vec![single(stage)], instructions, updates: Vec::new(), stored_because: None, apart: Vec::new() }
+        Self {
+            parts: vec![single(stage)],
+            instructions,
+            updates: Vec::new(),
+            stored_because: None,
+            apart: Vec::new(),
+            longest_seconds: OnceCell::new(),
+        }
     }
 
     pub fn stages(&self) -> impl Iterator<Item = &Stage> {

@@ -69,15 +69,20 @@ impl Fuser<'_> {
         launches
     }
 
-    /// The launch is named after its longest part.
+    /// The longest part names the launch, and starts first.
     pub(super) fn add_beside(&self, launch: &mut Draft, mut other: Draft) {
         let is_principal = self.longest_seconds(&other) > self.longest_seconds(launch);
-        launch.parts.append(&mut other.parts);
+        if is_principal {
+            launch.longest_seconds = other.longest_seconds.clone();
+        }
+        let at = if is_principal { 0 } else { launch.parts.len() };
+        launch.parts.splice(at..at, std::mem::take(&mut other.parts));
         launch.absorb(other, is_principal);
     }
 
     fn longest_seconds(&self, draft: &Draft) -> f64 {
-        draft.parts.iter().map(|part| self.demand(part).busy_seconds).fold(0.0, f64::max)
+        let longest = || draft.parts.iter().map(|part| self.demand(part).busy_seconds).fold(0.0, f64::max);
+        *draft.longest_seconds.get_or_init(longest)
     }
 
     pub(super) fn fit_together(&self, a: &Draft, b: &Draft) -> bool {
@@ -91,19 +96,19 @@ impl Fuser<'_> {
             locals.map(|local| local.elements * local.ty.bytes()).sum::<u64>()
         };
         let updated: Vec<ValueId> = a.updates.iter().chain(&b.updates).map(|&(old, _)| old).collect();
-        a.stages().chain(b.stages()).all(|stage| is_tiled_freely(&stage.operation))
-            && parts().count() <= MOST_PARTS
+        parts().count() <= MOST_PARTS
+            && self.is_worth_joining(a, b)
+            && a.stages().chain(b.stages()).all(|stage| is_tiled_freely(&stage.operation))
             && a.node_count() + b.node_count() <= MOST_NODES
             && local_bytes() <= self.device.limits.local_bytes / 2
             && distinct(updated.iter()).len() == updated.len()
             && self.can_bind(a.touched().chain(b.touched()))
-            && self.is_worth_joining(a, b)
     }
 
     /// Whether saving a launch makes up for a longer shader. A scalar's step lengthens none by much.
     fn is_worth_joining(&self, a: &Draft, b: &Draft) -> bool {
         let is_short =
             |draft: &Draft| self.longest_seconds(draft) < LONGEST_IN_LAUNCHES * self.device.rates.launch_seconds;
-        a.is_scalar() || b.is_scalar() || (is_short(b) && is_short(a))
+        (is_short(b) && is_short(a)) || a.is_scalar() || b.is_scalar()
     }
 }

@@ -96,6 +96,11 @@ impl Jobs {
         readers[..readers.partition_point(|&reader| reader < position)].iter().rev().map(|&job| self.current(job))
     }
 
+    /// The first position of the last job that reads it.
+    pub fn last_read(&self, value: ValueId) -> usize {
+        self.readers.get(&value).and_then(|readers| readers.last().copied()).unwrap_or(0)
+    }
+
     pub fn predecessors(&self, job: usize) -> impl Iterator<Item = usize> {
         self.reads[job].iter().flat_map(|&value| self.writers(value)).chain(self.previous[job])
     }

@@ -7,6 +7,9 @@ use crate::program::ValueId;
 
 /// The values that a stage of the part stores and a later one loads.
 pub fn handed_on(part: &Part) -> Vec<ValueId> {
+    if part.stages.len() == 1 {
+        return Vec::new();
+    }
     let later = |position: usize| part.stages[position + 1..].iter().flat_map(loaded);
     let stored = |position: usize| part.stages[position].stores.iter().map(|store| value_in(store.memory));
     distinct(

@@ -226,3 +226,31 @@ fn an_unknown_call_is_planned_and_refused() {
     let program = check("h100", entry, "map; opaque; map");
     assert!(matches!(program.refusals.as_slice(), [refusal] if refusal.reason.contains("`mine`")));
 }
+
+#[test]
+fn an_embeddings_gradient_is_scattered_onto_its_other_gradient() {
+    let entry = "errors = f32[64,4096] parameter(0)  hidden = f32[64,32] parameter(1)  rows = s32[64,1] parameter(2)
+        zero = f32[] constant(0)  zeros = f32[4096,32] broadcast(zero), dimensions={}
+        tied = f32[4096,32] dot(errors, hidden), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+        own = f32[4096,32] scatter(zeros, rows, hidden), update_window_dims={1}, inserted_window_dims={0},
+            scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=sum
+        both = f32[4096,32] add(tied, own)";
+    check("h100", entry, "product; scatter");
+}
+
+#[test]
+fn a_late_epilogue_does_not_keep_a_products_large_input_alive() {
+    let dims = "lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+    let chain: String = (1..40).map(|n| format!("s{n} = f32[64,64] dot(s{}, s0), {dims}\n", n - 1)).collect();
+    let text = format!(
+        "ENTRY main {{ s0 = f32[64,64] parameter(0)  up = f32[64,8192] parameter(1)  down = f32[8192,64] parameter(2)
+            wide = f32[64,8192] dot(s0, up), {dims}
+            early = f32[64,64] dot(wide, down), {dims}
+            {chain} late = f32[64,64] transpose(s39), dimensions={{1,0}}
+            keys = f32[64,64] sort(late), dimensions={{1}}, to_apply=less
+            both = f32[64,64] add(early, keys) }}"
+    );
+    let less = "less { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = pred[] compare(a, b), direction=LT }";
+    let program = program(&format!("{less}\n{text}"), "cpu", Fusion::Full);
+    assert!(program.unfused.iter().any(|edge| edge.reason == Unfused::Memory));
+}

@@ -11,6 +11,8 @@ use crate::program::{Unfused, ValueId};
 /// Readers further apart than this stay apart: joined, one's results would be alive for too long.
 const FURTHEST_SIBLING: usize = 24;
 const MOST_STAGES: usize = 12;
+/// Less memory than this is not worth a launch.
+const LEAST_HELD_BYTES: u64 = 256 << 10;
 
 struct Joiner<'a, 'm> {
     fuser: &'a Fuser<'m>,
@@ -118,6 +120,9 @@ impl Joiner<'_, '_> {
         if self.jobs.has_detour(first, second) {
             return Err(Unfused::Cycle);
         }
+        if self.would_hold_memory(first, second) {
+            return Err(Unfused::Memory);
+        }
 
         let mut part = join::join(&a.parts[0], &b.parts[0], input)?;
         let is_outside = |value: ValueId| {
@@ -149,6 +154,21 @@ impl Joiner<'_, '_> {
             self.check_rows(&part, &handed_on, [&a.parts[0], &b.parts[0]])?;
         }
         Ok(part)
+    }
+
+    /// Whether waiting for the second job's other inputs would keep much more alive than the first one's results.
+    fn would_hold_memory(&self, first: usize, second: usize) -> bool {
+        let ready = self.jobs.predecessors(second).max().unwrap_or(0);
+        let bytes = |values: &mut dyn Iterator<Item = &ValueId>| {
+            values.map(|&value| self.fuser.bytes(value)).fold(0, u64::saturating_add)
+        };
+        let would_be_dead = |value: &&ValueId| {
+            self.jobs.writers(**value).next().is_some()
+                && !self.results.contains(value)
+                && self.jobs.last_read(**value) + FURTHEST_SIBLING < ready
+        };
+        let held = bytes(&mut self.jobs.reads[first].iter().filter(would_be_dead));
+        held > LEAST_HELD_BYTES && held / 2 > bytes(&mut self.jobs.writes[first].iter())
     }
 
     /// Whether the draft writes only some of a value, or writes it with several stores.

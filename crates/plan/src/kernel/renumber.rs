@@ -3,7 +3,7 @@
 use super::{Fold, Index, Memory, Node, NodeId, Operation, Scalar, Stage, Term};
 
 /// The nodes that `roots` need, and the new id of each of those.
-pub fn without_dead(nodes: Vec<Scalar>, roots: impl IntoIterator<Item = NodeId>) -> (Vec<Scalar>, Vec<NodeId>) {
+pub fn without_dead(mut nodes: Vec<Scalar>, roots: impl IntoIterator<Item = NodeId>) -> (Vec<Scalar>, Vec<NodeId>) {
     let mut needed = vec![false; nodes.len()];
     roots.into_iter().for_each(|root| needed[root.index()] = true);
     for (position, scalar) in nodes.iter().enumerate().rev() {
@@ -11,15 +11,17 @@ pub fn without_dead(nodes: Vec<Scalar>, roots: impl IntoIterator<Item = NodeId>)
             scalar.node.for_each_operand(|operand| needed[operand.index()] = true);
         }
     }
-    let (mut kept, mut ids) = (Vec::new(), Vec::with_capacity(nodes.len()));
-    for (mut scalar, needed) in nodes.into_iter().zip(needed) {
-        ids.push(NodeId::new(kept.len()));
-        if needed {
+    let (mut kept, mut ids) = (0, Vec::with_capacity(nodes.len()));
+    nodes.retain_mut(|scalar| {
+        let is_needed = needed[ids.len()];
+        ids.push(NodeId::new(kept));
+        if is_needed {
             scalar.node.renumber(&ids);
-            kept.push(scalar);
+            kept += 1;
         }
-    }
-    (kept, ids)
+        is_needed
+    });
+    (nodes, ids)
 }
 
 impl Index {

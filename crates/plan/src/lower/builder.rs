@@ -19,7 +19,9 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(extents: Vec<u64>) -> Self {
-        Self { extents, ..Self::default() }
+        const USUAL_NODES: usize = 7;
+        let seen = FxHashMap::with_capacity_and_hasher(2 * USUAL_NODES, Default::default());
+        Self { nodes: Vec::with_capacity(USUAL_NODES), extents, ranges: Vec::with_capacity(2 * USUAL_NODES), seen }
     }
 
     pub fn push(&mut self, ty: Type, node: Node) -> NodeId {

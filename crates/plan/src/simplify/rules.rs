@@ -1,4 +1,4 @@
-//! Rewrites of one instruction in the light of its operands. None changes a result.
+//! Rewrites of one instruction in the light of its operands. None changes more than the order of a sum.
 
 use gantry_hlo::{
     ArrayShape, BinaryOp, ComputationId, ElementType, Indexing, Instruction, InstructionId, Literal, Op, SliceDim,
@@ -23,6 +23,7 @@ impl Body<'_> {
                 Op::Scatter { indexing, combiner, .. } => {
                     self.scatter_one_window(instruction, &shape, indexing, *combiner)
                 }
+                Op::Binary(BinaryOp::Add) => self.scatter_onto_term(instruction, &shape),
                 _ => None,
             })
     }
@@ -164,6 +165,30 @@ impl Body<'_> {
             operands.push(self.add_constant(scatter, scalars::integer_literal(ElementType::S32, dim.start.into())?));
         }
         Some(self.add_for(scatter, shape.clone(), Op::DynamicUpdateSlice, operands))
+    }
+
+    /// A gather's gradient is scattered onto zeros, and then added to the array's other gradients. Scattering onto those
+    /// saves the zeros and the addition, and lets the other term be computed long before.
+    fn scatter_onto_term(&mut self, sum: &Instruction, shape: &ArrayShape) -> Option<InstructionId> {
+        let is_zeros = |id: InstructionId| {
+            let scalar = self.filler(id).and_then(|scalar| self.literal(scalar));
+            scalar.is_some_and(|scalar| scalar.bytes().iter().all(|&byte| byte == 0))
+        };
+        let adds_onto_zeros = |id: InstructionId| match (&self.get(id).op, self.get(id).operands.as_slice()) {
+            (Op::Scatter { combiner, .. }, &[target, _, _]) => {
+                let combiner = &self.callees[combiner.index()];
+                let root = &combiner[combiner.root];
+                root.op == Op::Binary(BinaryOp::Add) && root.operands == combiner.parameters && is_zeros(target)
+            }
+            _ => false,
+        };
+        // Narrow floats would lose small updates beside a large term.
+        let (&[a, b], 4..) = (sum.operands.as_slice(), shape.element.bytes()) else { return None };
+        let (scatter, term) =
+            [(a.max(b), a.min(b)), (a.min(b), a.max(b))].into_iter().find(|it| adds_onto_zeros(it.0))?;
+        let mut onto = self.get(scatter).clone();
+        onto.operands[0] = term;
+        (a != b).then(|| self.add(onto))
     }
 
     /// An element of a constant index vector, which JAX may have built by concatenation.

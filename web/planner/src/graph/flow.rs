@@ -56,21 +56,20 @@ impl Flow {
     fn add_steps(&mut self, study: &Study<'_>) {
         let planned = study.planned;
         let mut node_of_step = Vec::with_capacity(study.flat.len());
-        let mut parameters: FxHashMap<u32, usize> = FxHashMap::default();
         let mut rooms: FxHashMap<usize, usize> = FxHashMap::default();
         let mut handovers = Vec::new();
         for step in study.steps() {
+            let room = study.flat[step as usize].parent.map_or(0, |parent| rooms[&parent]);
             let mut sources = Vec::new();
             for buffer in study.inputs(step) {
                 let origin = planned.origins[buffer.index()];
                 if let Some(writer) = planned.writers[buffer.index()] {
                     handovers.push((writer, step));
                 } else if study.plan.buffers[origin].kind == BufferKind::Parameter {
-                    let add = || self.add(Target::Buffer(origin.0), Some(study.owner(origin.0)), 0);
-                    sources.push(*parameters.entry(origin.0).or_insert_with(add));
+                    // A weight shows beside each of its users, since edges to a backward pass would cross the whole graph.
+                    sources.push(self.add(Target::Buffer(origin.0), Some(study.owner(origin.0)), room));
                 }
             }
-            let room = study.flat[step as usize].parent.map_or(0, |parent| rooms[&parent]);
             let node = self.add(Target::Step(step), study.principal(step), room);
             node_of_step.push(node);
             self.edges.extend(sources.into_iter().map(|source| (source, node)));

@@ -68,6 +68,11 @@ pub(super) fn size_of(stage: &Stage, axes: &[usize]) -> u64 {
     axes.iter().fold(1, |points, &axis| points.saturating_mul(stage.across[axis]))
 }
 
+/// How many steps cover an extent. Choosing a tile mostly divides, and most steps allow a shift.
+fn covering(extent: u64, step: u64) -> u64 {
+    if step.is_power_of_two() { extent.saturating_add(step - 1) >> step.ilog2() } else { extent.div_ceil(step) }
+}
+
 /// What the choice of a tile depends on.
 struct Problem {
     swapped: bool,
@@ -199,7 +204,7 @@ impl Product {
     }
 
     fn tiles(&self, [batches, rows, columns]: [u64; 3]) -> u64 {
-        volume(&[batches, rows.div_ceil(self.tile()[0]), columns.div_ceil(self.tile()[1])])
+        volume(&[batches, covering(rows, self.tile()[0]), covering(columns, self.tile()[1])])
     }
 
     /// In a core's issue slots. A word from workgroup memory costs more than a multiply-add, and a core with few
@@ -209,7 +214,7 @@ impl Product {
         let (tiles, cores) = (self.tiles(problem.sizes), u64::from(device.cores));
         let fetched = tile_rows as f64 * problem.sides[0].weight + tile_columns as f64 * problem.sides[1].weight;
         let step = f64::from(self.size()) * (rows * columns + 1.5 * (rows + columns) + 24.0 / f64::from(self.depth));
-        let depth = problem.depth.next_multiple_of(self.depth.into()) as f64;
+        let depth = covering(problem.depth, self.depth.into()) as f64 * f64::from(self.depth);
         let stores = (tile_rows * tile_columns) as f64 * if problem.stores_columns { 16.0 } else { 128.0 };
         let rounds = tiles.div_ceil(cores) as f64;
         let waiting = (256.0 / (rounds * f64::from(self.size()))).max(1.0).sqrt();
@@ -270,7 +275,7 @@ fn main_load(stage: &Stage, operand: NodeId) -> Option<&Index> {
 }
 
 fn hardware_tiles(problem: &Problem, device: &Device) -> Vec<Product> {
-    let mut tiles = Vec::new();
+    let mut tiles = Vec::with_capacity(7 * 6 * 2);
     for invocations in [[16, 16], [8, 16], [16, 8], [8, 8], [32, 8], [32, 4], [16, 4]] {
         for registers in [[8, 8], [8, 4], [4, 8], [4, 4], [2, 4], [1, 4]] {
             for depth in [16, 8] {
