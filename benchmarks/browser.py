@@ -173,6 +173,8 @@ def main() -> None:
             generated.write_text(generate(arguments.instructions))
             programs.append((generated, "generated", GENERATED_SECONDS))
         browser = launch(playwright)
+        # For its first seconds, the browser's own processes compete with any page for the cores.
+        browser.new_page().wait_for_timeout(3000)
         met = [download_size(arguments.site).report()]
         for program in programs:
             met += [figure.report() for figure in measure(browser, url, *program)]

@@ -66,9 +66,6 @@ fn other_format(bytes: &[u8]) -> Option<Error> {
             "MLIR bytecode",
             "print it as text with `stablehlo-opt FILE`, or in JAX use `.as_text()` or `Exported.mlir_module()`",
         ),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
-            ("UTF-16 or UTF-32 text", "save it as UTF-8; in PowerShell, write it with `Out-File -Encoding utf8`")
-        }
         [0x1f, 0x8b, ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
             ("a compressed file or an archive", "unpack it first")
         }
@@ -76,7 +73,9 @@ fn other_format(bytes: &[u8]) -> Option<Error> {
             "a binary protocol buffer, such as an HloProto",
             "dump text instead, with XLA_FLAGS=\"--xla_dump_to=DIR --xla_dump_hlo_as_text\"",
         ),
-        _ if is_binary => ("a binary file", HOW_TO_GET_TEXT),
+        _ if is_binary => {
+            ("binary data or text that is not UTF-8", "Gantry reads HLO or StableHLO text, saved as UTF-8")
+        }
         _ if bytes.starts_with(b"name: \"") || bytes.starts_with(b"hlo_module {") => {
             ("a protocol buffer in text format", HOW_TO_GET_TEXT)
         }

@@ -86,8 +86,21 @@ unsafe fn fetch<T: Copy + Default>(out: View, window: Window, offsets: Option<&V
                 .for_each(|row| out.from(row, 0).write(0, [read(&window.one_row(row, offsets), 0); CHUNK]));
         }
         if let Some(offsets) = offsets.filter(|offsets| offsets.lane != 0) {
-            for row in 0..rows {
-                let (out, offsets, row) = (out.from(row, 0), offsets.from(row, 0), window.one_row(row, None));
+            let mut extremes = [0; 2];
+            for number in 0..rows {
+                let (out, offsets, row) = (out.from(number, 0), offsets.from(number, 0), window.one_row(number, None));
+                let each = || (0..lanes).map(|lane| offsets.at.cast::<i32>().add(lane).read_unaligned());
+                if number == 0 || offsets.row != 0 {
+                    extremes = each().fold([i32::MAX, i32::MIN], |[least, most], it| [least.min(it), most.max(it)]);
+                }
+                if stride == 0 && extremes.iter().all(|&offset| row.element::<T>(offset.into()).is_some()) {
+                    let (from, to) = (row.start::<T>(), out.at.cast::<T>());
+                    // Volatile, since a gather instruction is slower than single loads on most processors.
+                    for (lane, offset) in each().enumerate() {
+                        to.add(lane).write_volatile(from.wrapping_offset(offset as isize).read());
+                    }
+                    continue;
+                }
                 for lane in 0..lanes {
                     out.write(lane, read(&row, stride * lane as i64 + i64::from(offsets.read::<i32>(lane))));
                 }

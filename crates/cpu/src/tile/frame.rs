@@ -224,6 +224,17 @@ impl Frame<'_> {
         let (starts, scratch) = ((target.elements + 1).saturating_sub(width) as u64, &*self.scratch());
         let (indices, updates): (&[i32], &[T]) =
             (cast_slice(&scratch[indices.bytes.clone()]), cast_slice(&scratch[updates.bytes.clone()]));
+        if pitch == 1 {
+            for (&index, &update) in indices[..count].iter().zip(updates) {
+                let index = (i64::from(index) + shift) as u64;
+                if index < starts {
+                    // SAFETY: as below.
+                    let one = unsafe { &mut *target.start.cast::<T>().add(index as usize) };
+                    *one = combine(*one, update);
+                }
+            }
+            return;
+        }
         for (at, (&index, updates)) in indices[..count].iter().zip(updates.chunks_exact(pitch)).enumerate() {
             if let Some(&later) = indices.get(at + AHEAD) {
                 let row = target.start.cast::<T>().wrapping_offset((i64::from(later) + shift) as isize);
@@ -232,17 +243,13 @@ impl Frame<'_> {
             let index = (i64::from(index) + shift) as u64;
             if index < starts {
                 // SAFETY: the elements are inside an array that may be written, and the plan checker has seen it aligned.
-                match unsafe { std::slice::from_raw_parts_mut(target.start.cast::<T>().add(index as usize), width) } {
-                    [one] => *one = combine(*one, updates[0]),
-                    row => {
-                        let ((chunks, rest), updates) =
-                            (row.as_chunks_mut::<CHUNK>(), updates[..width].as_chunks::<CHUNK>());
-                        for (old, updates) in chunks.iter_mut().zip(updates.0) {
-                            *old = std::array::from_fn(|lane| combine(old[lane], updates[lane]));
-                        }
-                        rest.iter_mut().zip(updates.1).for_each(|(old, &update)| *old = combine(*old, update));
-                    }
+                let row =
+                    unsafe { std::slice::from_raw_parts_mut(target.start.cast::<T>().add(index as usize), width) };
+                let ((chunks, rest), updates) = (row.as_chunks_mut::<CHUNK>(), updates[..width].as_chunks::<CHUNK>());
+                for (old, updates) in chunks.iter_mut().zip(updates.0) {
+                    *old = std::array::from_fn(|lane| combine(old[lane], updates[lane]));
                 }
+                rest.iter_mut().zip(updates.1).for_each(|(old, &update)| *old = combine(*old, update));
             }
         }
     }

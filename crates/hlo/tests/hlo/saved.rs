@@ -59,7 +59,7 @@ fn other_formats_say_what_they_are_and_what_to_do() {
         (&b"ML\xefR\x01StableHLO"[..], "MLIR bytecode", "as_text"),
         (b"\n\x05jit_f\x12\x04main\x1a\x02", "protocol buffer", "--xla_dump_hlo_as_text"),
         (b"\x1f\x8b\x08\x00", "compressed", "unpack"),
-        (&utf16, "UTF-16", "UTF-8"),
+        (&utf16, "not UTF-8", "saved as UTF-8"),
         (b"ENTRY e { x = f32[] parameter(0), metadata={op_name=\"\xfcber\"} }", "not UTF-8", "UTF-8"),
         (b"module {\n\x1b[34mfunc.func\x1b[0m @f() { return } }", "colour codes", "straight to a file"),
         (b" \n", "empty", "as_text"),

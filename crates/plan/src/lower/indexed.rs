@@ -145,8 +145,13 @@ impl Emitter<'_, '_> {
         let extents = |wanted: bool| -> Vec<u64> {
             (0..update_dims.len()).map(|dim| if independent[dim] == wanted { update_dims[dim] } else { 1 }).collect()
         };
-        let (across, along) = (self.across(&extents(true)), self.along(&extents(false)));
-        let at: Vec<Index> = across.into_iter().zip(&along).map(|(across, along)| across.plus(along, 1)).collect();
+        // Windows that overlap apply one after another, wherever their dimensions are.
+        let (order, dependent) = ([&scatter_dims[..], &indexing.window_dims].concat(), extents(false));
+        let mut at = self.across(&extents(true));
+        for (&dim, along) in order.iter().zip(self.along(&order.iter().map(|&dim| dependent[dim]).collect::<Vec<_>>()))
+        {
+            at[dim] = along.plus(&at[dim], 1);
+        }
 
         let (mut guard, mut coordinates) = (None, Vec::with_capacity(dims.len()));
         for (dim, Address { mut offset, start }) in
