@@ -12,6 +12,8 @@ use libtest_mimic::{Arguments, FormatSetting, Trial};
 
 const TARGETS: [&str; 5] = ["reference", "expanded", "cpu", "software", "browser"];
 const SEEDS: u64 = 24;
+/// Seeds that once found a fault.
+const HARD_SEEDS: [u64; 3] = [1475, 10053, 10194];
 
 fn file_trials(path: &Path) -> Vec<Trial> {
     let (name, text) = (path.file_name().unwrap().to_string_lossy(), fs::read_to_string(path).unwrap());
@@ -58,7 +60,7 @@ fn main() {
     paths.sort();
     let mut trials: Vec<Trial> = paths.iter().flat_map(|path| file_trials(path)).collect();
     trials.extend(FUNCTIONS.iter().flat_map(|function| ["cpu", "software"].map(|on| accuracy_trial(function, on))));
-    trials.extend((0..SEEDS).map(differential_trial));
+    trials.extend((0..SEEDS).chain(HARD_SEEDS).map(differential_trial));
     let mut arguments = Arguments::from_args();
     arguments.format.get_or_insert(FormatSetting::Terse);
     libtest_mimic::run(&arguments, trials).exit();

@@ -67,6 +67,8 @@ struct Joiner<'a> {
     /// A group that has joined another has no members.
     groups: Vec<Group>,
     of_values: Vec<usize>,
+    /// For each group, where the last of its values starts.
+    last_starts: Vec<u32>,
 }
 
 impl<'a> Joiner<'a> {
@@ -78,7 +80,9 @@ impl<'a> Joiner<'a> {
             kind: if matches!(value.source, Source::Constant(_)) { BufferKind::Constant } else { BufferKind::Temp },
             live: life.iter().map(|life| life.start..life.end).filter(|span| !span.is_empty()).collect(),
         });
-        let mut joiner = Self { lives, groups: groups.collect(), of_values: (0..program.values.len()).collect() };
+        let last_starts = lives.of_values.iter().map(|life| life.map_or(0, |life| life.start)).collect();
+        let mut joiner =
+            Self { lives, groups: groups.collect(), of_values: (0..program.values.len()).collect(), last_starts };
         let entry = &program.entry;
         entry.results.iter().for_each(|result| joiner.groups[result.index()].kind = BufferKind::Output);
         let donations = donations(program);
@@ -120,6 +124,7 @@ impl<'a> Joiner<'a> {
         let members = std::mem::take(&mut self.groups[gone].members);
         let live = std::mem::take(&mut self.groups[gone].live);
         members.iter().for_each(|member| self.of_values[member.index()] = kept);
+        self.last_starts[kept] = self.last_starts[kept].max(self.last_starts[gone]);
         let kind = self.groups[gone].kind;
         let group = &mut self.groups[kept];
         group.members.extend(members);
@@ -148,9 +153,15 @@ impl<'a> Joiner<'a> {
             (later.iter().take_while(|other| other.start < span.end))
                 .any(|other| other.start.max(span.start) < handover.start || other.end.min(span.end) > handover.end)
         });
+        // On several streams the old value lingers past this step, and that can hide a later value of its group.
+        let starts_meanwhile = |member: &ValueId| {
+            self.lives.of_values[member.index()].is_some_and(|life| position < life.start && life.start < handover.end)
+        };
+        let may_hide = handover.len() > 1 && self.last_starts[self.of_values[read.index()]] > position;
+        let is_needed_meanwhile = may_hide && old.members.iter().any(starts_meanwhile);
         // A parameter that is not donated lives to the end, which the last step's handover would hide.
         let is_kept = old.kind == BufferKind::Parameter && old.members.len() == 1;
-        let joins = is_possible && !meet_elsewhere && !is_kept;
+        let joins = is_possible && !meet_elsewhere && !is_needed_meanwhile && !is_kept;
         if joins {
             self.join(read, write);
         }
