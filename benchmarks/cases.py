@@ -58,12 +58,15 @@ class Case:
     def gantry_command(self, *flags: object) -> list[str]:
         return [str(word) for word in (GANTRY, "run", self.program, "--json", *flags, "--inputs", *self.inputs)]
 
-    def gantry_seconds(self, *flags: object) -> float:
+    def gantry_report(self, *flags: object) -> Any:
         outputs = self.folder / "outputs.npz"
         report = json.loads(call(*self.gantry_command("--repeat", REPEATS + 1, "--outputs", outputs, *flags)))
         with np.load(outputs) as archive:
             self.check([archive[f"arr_{number}"] for number in range(len(archive.files))])
-        return float(statistics.median(report["run_seconds"][1:]))
+        return report
+
+    def gantry_seconds(self, *flags: object) -> float:
+        return float(statistics.median(self.gantry_report(*flags)["run_seconds"][1:]))
 
     def xla_seconds(self) -> float:
         times = []

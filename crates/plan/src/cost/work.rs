@@ -33,7 +33,7 @@ struct Prices {
 /// Assumed, since no hardware GPU was measured.
 const HARDWARE: Prices = Prices { byte: 1.0, access: 0.0, operation: 1.0, product: 1.4, attention: 1.2, moved: 200.0 };
 /// Fitted to the run times of 49 programs on lavapipe, whose bandwidth is mostly the cost of its gathers.
-const SOFTWARE: Prices = Prices { byte: 0.55, access: 1.8, operation: 1.0, product: 2.1, attention: 2.2, moved: 220.0 };
+const SOFTWARE: Prices = Prices { byte: 0.55, access: 1.8, operation: 1.0, product: 2.1, attention: 1.3, moved: 220.0 };
 /// Fitted to the same programs, whose arrays mostly stay in the last cache.
 const PROCESSOR: Prices = Prices { byte: 0.35, access: 0.5, operation: 1.4, product: 1.3, attention: 1.0, moved: 90.0 };
 

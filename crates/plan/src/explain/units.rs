@@ -22,6 +22,9 @@ impl fmt::Display for Bytes {
 
 impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 == 0.0 {
+            return f.pad("0 s");
+        }
         let larger = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")].into_iter().find(|(scale, _)| self.0.abs() >= *scale);
         let (scale, unit) = larger.unwrap_or((1e-9, "ns"));
         f.pad(&three_digits(self.0 / scale, unit))
