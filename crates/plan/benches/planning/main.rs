@@ -49,16 +49,23 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     Ok(outcome)
 }
 
-/// Measures a case in a process of its own, so that the peak memory is that case's.
+/// Prints the quickest of three runs.
 fn row(case: &str) -> Result<Figures, Box<dyn Error>> {
+    let seconds = |&[.., seconds, _]: &Figures| seconds;
+    let runs = [alone(case)?, alone(case)?, alone(case)?];
+    let figures = runs.into_iter().min_by(|a, b| seconds(a).total_cmp(&seconds(b))).expect("there are runs");
+    let cells = figures.iter().map(|&it| if it.fract() == 0.0 { format!("{it:13}") } else { format!("{it:13.3}") });
+    println!("{:20.20}{}", case.rsplit('/').next().unwrap_or(case), cells.collect::<String>());
+    Ok(figures)
+}
+
+/// Measures a case in a process of its own, so that the peak memory is that case's.
+fn alone(case: &str) -> Result<Figures, Box<dyn Error>> {
     let output = Command::new(std::env::current_exe()?).args(["--measure", case]).output()?;
     if !output.status.success() {
         return Err(format!("{case}: {}", String::from_utf8_lossy(&output.stderr)).into());
     }
-    let figures: Figures = serde_json::from_slice(&output.stdout)?;
-    let cells = figures.iter().map(|&it| if it.fract() == 0.0 { format!("{it:13}") } else { format!("{it:13.3}") });
-    println!("{:20.20}{}", case.rsplit('/').next().unwrap_or(case), cells.collect::<String>());
-    Ok(figures)
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 fn measure(case: &str) -> Result<Figures, Box<dyn Error>> {

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use gantry_hlo::InstructionRef;
+use smallvec::SmallVec;
 
 use super::Fuser;
 use crate::cost::kernel::{Demand, demand};
@@ -123,9 +124,9 @@ impl Job {
     pub fn reads(&self) -> Vec<ValueId> {
         match self {
             Self::Kernel(draft) => {
-                let own = self.writes();
+                let own: SmallVec<[ValueId; 8]> = draft.stages().flat_map(written).collect();
                 let all = draft.stages().flat_map(loaded).chain(draft.updates.iter().map(|&(old, _)| old));
-                distinct(all.filter(|value| own.binary_search(value).is_err()))
+                distinct(all.filter(|value| !own.contains(value)))
             }
             Self::Fixed(task, _) => task.reads.clone(),
         }

@@ -5,11 +5,15 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use smallvec::SmallVec;
+
 use super::draft::{Draft, Job, distinct};
 use crate::program::ValueId;
 
 /// A search that would take more steps than this assumes the worst.
 const MOST_STEPS: usize = 400;
+
+type Positions = SmallVec<[usize; 2]>;
 
 /// A job is known by its first position. One that has joined another leaves its place empty.
 pub struct Jobs {
@@ -18,8 +22,8 @@ pub struct Jobs {
     pub reads: Vec<Vec<ValueId>>,
     pub writes: Vec<Vec<ValueId>>,
     /// Only a concatenation has several.
-    writers: FxHashMap<ValueId, Vec<usize>>,
-    readers: FxHashMap<ValueId, Vec<usize>>,
+    writers: FxHashMap<ValueId, Positions>,
+    readers: FxHashMap<ValueId, Positions>,
     /// The job with effects before each that has them.
     previous: Vec<Option<usize>>,
     /// Above that of every predecessor, for the jobs that have been given one. The lowest is 1.
@@ -30,7 +34,7 @@ impl Jobs {
     pub fn new(jobs: Vec<Job>) -> Self {
         let (reads, writes): (Vec<_>, Vec<_>) = jobs.iter().map(|job| (job.reads(), job.writes())).unzip();
         let by_value = |lists: &[Vec<ValueId>]| {
-            let mut map: FxHashMap<ValueId, Vec<usize>> = FxHashMap::default();
+            let mut map: FxHashMap<ValueId, Positions> = FxHashMap::default();
             lists
                 .iter()
                 .enumerate()
@@ -92,7 +96,7 @@ impl Jobs {
 
     /// Those that first came before `position`, the latest first.
     pub fn earlier_readers(&self, value: ValueId, position: usize) -> impl Iterator<Item = usize> {
-        let readers = self.readers.get(&value).map_or(&[][..], Vec::as_slice);
+        let readers = self.readers.get(&value).map_or(&[][..], Positions::as_slice);
         readers[..readers.partition_point(|&reader| reader < position)].iter().rev().map(|&job| self.current(job))
     }
 

@@ -33,6 +33,7 @@ mod vertical;
 
 use gantry_hlo::{ArrayShape, InstructionRef, Module};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::graph::{self, ArrayId, Graph};
 use crate::kernel::{Access, Argument, Kernel};
@@ -127,7 +128,7 @@ impl Fuser<'_> {
     /// Whether a kernel may have these arguments, with a binding to spare for its working space.
     fn can_bind(&self, values: impl IntoIterator<Item = ValueId>) -> bool {
         let limits = &self.device.limits;
-        let mut values: Vec<ValueId> = values.into_iter().collect();
+        let mut values: SmallVec<[ValueId; 32]> = values.into_iter().collect();
         values.sort_unstable();
         values.dedup();
         values.into_iter().map(|value| self.bytes(value).div_ceil(limits.binding_bytes)).sum::<u64>()

@@ -10,6 +10,9 @@ use crate::program::ValueId;
 /// Sizes are capped so that sums of them cannot overflow.
 const LARGEST: u64 = 1 << 42;
 
+/// How many jobs that could run early are kept in view.
+const MOST_READY: usize = 16;
+
 pub struct Order {
     pub jobs: Vec<usize>,
     /// For each job, those that it needs, and those that should read a value before it overwrites that.
@@ -70,6 +73,7 @@ impl Fuser<'_> {
         };
         order.temporaries.iter().flatten().for_each(|&(value, _)| *order.readers.entry(value).or_default() += 1);
         order.arrange(|job| is_sink[job] || jobs.draft(job).is_none());
+        order.hasten(&is_sink);
         order
     }
 }
@@ -116,6 +120,38 @@ impl Order {
                 if !std::mem::replace(&mut is_seen[other], true) {
                     path.push((other, 0));
                 }
+            }
+        }
+        self.jobs = jobs;
+    }
+
+    /// Runs a job that only gives results as soon as its share of what it reads outweighs them. HLO text lists a weight's
+    /// gradient when the root needs it, which can be long after its operands.
+    fn hasten(&mut self, is_sink: &[bool]) {
+        let mut followers = vec![Vec::new(); is_sink.len()];
+        for sink in (0..is_sink.len()).filter(|&job| is_sink[job]) {
+            self.earlier[sink].iter().for_each(|&other| followers[other].push(sink));
+        }
+        let mut waiting: Vec<usize> = self.earlier.iter().map(Vec::len).collect();
+        let (mut unread, mut is_placed) = (self.readers.clone(), vec![false; is_sink.len()]);
+        let (mut jobs, mut ready) = (Vec::with_capacity(is_sink.len()), Vec::new());
+        for &first in &self.jobs {
+            let mut next = Some(first).filter(|&job| !is_placed[job]);
+            while let Some(job) = next {
+                is_placed[job] = true;
+                jobs.push(job);
+                self.run(job, &mut unread);
+                for &sink in &followers[job] {
+                    waiting[sink] -= 1;
+                    ready.extend((waiting[sink] == 0).then_some(sink));
+                }
+                ready.retain(|&sink| !is_placed[sink]);
+                ready.drain(..ready.len().saturating_sub(MOST_READY));
+                let share = |&(value, size): &(ValueId, i64)| size / unread[&value] as i64;
+                next = ready
+                    .iter()
+                    .copied()
+                    .find(|&sink| self.temporaries[sink].iter().map(share).sum::<i64>() > self.taken[sink]);
             }
         }
         self.jobs = jobs;

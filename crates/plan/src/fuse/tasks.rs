@@ -19,15 +19,16 @@ struct Pieces {
 
 impl Fuser<'_> {
     pub(super) fn tasks(&mut self, jobs: Vec<Job>, results: &[ValueId]) -> Vec<Task> {
-        let needed: FxHashSet<ValueId> = jobs.iter().flat_map(Job::reads).chain(results.iter().copied()).collect();
+        let reads: Vec<Vec<ValueId>> = jobs.iter().map(Job::reads).collect();
+        let needed: FxHashSet<ValueId> = reads.iter().flatten().chain(results).copied().collect();
         let mut pieces: FxHashMap<ValueId, Pieces> = FxHashMap::default();
         for value in jobs.iter().flat_map(Job::writes) {
             pieces.entry(value).or_insert(Pieces { writers_left: 0, so_far: None }).writers_left += 1;
         }
         let (mut tasks, mut last_effect, mut from_kernels) =
             (Vec::with_capacity(jobs.len()), None, FxHashSet::default());
-        for job in jobs {
-            self.explain(&job, &pieces, &from_kernels);
+        for (job, reads) in jobs.into_iter().zip(&reads) {
+            self.explain(&job, reads, &pieces, &from_kernels);
             tasks.push(match job {
                 Job::Kernel(mut draft) => {
                     from_kernels.extend(draft.stages().flat_map(written));
@@ -45,8 +46,14 @@ impl Fuser<'_> {
     }
 
     /// Records why each value that the job reads from this block goes through memory.
-    fn explain(&mut self, job: &Job, in_block: &FxHashMap<ValueId, Pieces>, from_kernels: &FxHashSet<ValueId>) {
-        for value in job.reads().into_iter().filter(|value| in_block.contains_key(value)) {
+    fn explain(
+        &mut self,
+        job: &Job,
+        reads: &[ValueId],
+        in_block: &FxHashMap<ValueId, Pieces>,
+        from_kernels: &FxHashSet<ValueId>,
+    ) {
+        for &value in reads.iter().filter(|value| in_block.contains_key(value)) {
             let (consumer, reason) = match job {
                 Job::Fixed(task, _) => (task.instructions[0], Unfused::Opaque),
                 Job::Kernel(draft) if !from_kernels.contains(&value) => (draft.instructions[0], Unfused::Opaque),

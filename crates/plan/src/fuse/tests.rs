@@ -254,3 +254,22 @@ fn a_late_epilogue_does_not_keep_a_products_large_input_alive() {
     let program = program(&format!("{less}\n{text}"), "cpu", Fusion::Full);
     assert!(program.unfused.iter().any(|edge| edge.reason == Unfused::Memory));
 }
+
+#[test]
+fn a_weights_gradient_does_not_wait_for_its_place_in_the_text() {
+    let dims = |side| format!("lhs_contracting_dims={{{side}}}, rhs_contracting_dims={{0}}");
+    let errors: String = (1..9).map(|n| format!("e{n} = f32[4096,64] dot(e{}, w), {}\n", n - 1, dims(1))).collect();
+    let gradients: String = (1..9).map(|n| format!("g{n} = f32[64,64] dot(e{n}, e{n}), {}\n", dims(0))).collect();
+    let (shapes, names) =
+        (["f32[64,64]"; 8].join(", "), (1..9).map(|n| format!("g{n}")).collect::<Vec<_>>().join(", "));
+    let text = format!(
+        "ENTRY main {{ e0 = f32[4096,64] parameter(0)  w = f32[64,64] parameter(1)
+            {errors} {gradients} ROOT all = ({shapes}) tuple({names}) }}"
+    );
+    let plan = crate::best::plan(
+        program(&text, "h100", Fusion::Full),
+        &Device::built_in("h100").unwrap(),
+        &Default::default(),
+    );
+    assert!(plan.allocated_bytes(crate::plan::BufferKind::Temp) < 4 << 20);
+}

@@ -90,7 +90,7 @@ pub fn kind<'m>(
     }
 }
 
-fn has_one_window_a_batch(indexing: &Indexing, indices: &ArrayShape) -> bool {
+pub fn has_one_window_a_batch(indexing: &Indexing, indices: &ArrayShape) -> bool {
     let mut dims = indices.dims.iter().enumerate();
     dims.all(|(dim, &extent)| {
         extent == 1 || dim == indexing.index_vector_dim || indexing.indices_batching_dims.contains(&dim)

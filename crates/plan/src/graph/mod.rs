@@ -1,7 +1,7 @@
 //! A computation as fusion sees it: arrays and the items that make them, with tuples taken apart.
 
 mod build;
-mod classify;
+pub(crate) mod classify;
 mod live;
 
 use gantry_hlo::{ArrayShape, InstructionRef, Literal, Op, id_type};

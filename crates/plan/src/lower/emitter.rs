@@ -31,7 +31,7 @@ pub struct Emitter<'a, 'm> {
 
 impl<'a, 'm> Emitter<'a, 'm> {
     pub fn new(module: &'m Module, graph: &'a Graph<'m>, values: &'a [Value], stored: &'a [Option<ValueId>]) -> Self {
-        let (builder, known) = (Builder::default(), FxHashMap::default());
+        let (builder, known) = (Builder::new(Vec::new()), FxHashMap::default());
         Self { builder, module, graph, values, stored, known, inlined: Vec::new(), across: 0, logits: Vec::new() }
     }
 

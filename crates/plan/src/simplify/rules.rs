@@ -6,6 +6,7 @@ use gantry_hlo::{
 
 use super::body::Body;
 use super::scalars;
+use crate::graph::classify::has_one_window_a_batch;
 
 impl Body<'_> {
     /// Returns another instruction with this one's value, or else may leave it in a plainer form.
@@ -175,6 +176,12 @@ impl Body<'_> {
             scalar.is_some_and(|scalar| scalar.bytes().iter().all(|&byte| byte == 0))
         };
         let adds_onto_zeros = |id: InstructionId| match (&self.get(id).op, self.get(id).operands.as_slice()) {
+            // Onto zeros, such a scatter is no kernel at all.
+            (Op::Scatter { indexing, .. }, &[_, indices, _])
+                if self.array(indices).is_none_or(|indices| has_one_window_a_batch(indexing, indices)) =>
+            {
+                false
+            }
             (Op::Scatter { combiner, .. }, &[target, _, _]) => {
                 let combiner = &self.callees[combiner.index()];
                 let root = &combiner[combiner.root];

@@ -146,9 +146,11 @@ pub fn reduction_split(part: &Part, device: &Device) -> u64 {
     if has_rows(part) || !matches!(stage.operation, Operation::Reduce(_) | Operation::Contract { .. }) {
         return 1;
     }
-    let pieces = match Product::choose(stage, device, None) {
-        Some(product) => product.split(stage, device),
-        None => Blocks::split(stage, device),
+    let has_a_tile_for_each_core = volume(&stage.across) >= 32 * 64 * u64::from(device.cores);
+    let pieces = match stage.operation {
+        Operation::Contract { .. } if has_a_tile_for_each_core && !is_software(device) => 1,
+        _ => Product::choose(stage, device, None)
+            .map_or_else(|| Blocks::split(stage, device), |product| product.split(stage, device)),
     };
     // Every kernel's loop takes at least two points at a time.
     let rationed = device.limits.loop_iterations.map_or(1, |limit| volume(&stage.along).div_ceil(limit.max(1)));
