@@ -13,7 +13,7 @@ use libtest_mimic::{Arguments, FormatSetting, Trial};
 const TARGETS: [&str; 5] = ["reference", "expanded", "cpu", "software", "browser"];
 const SEEDS: u64 = 24;
 /// Seeds that once found a fault.
-const HARD_SEEDS: [u64; 3] = [1475, 10053, 10194];
+const HARD_SEEDS: [u64; 4] = [1475, 10053, 10194, 20518];
 
 fn file_trials(path: &Path) -> Vec<Trial> {
     let (name, text) = (path.file_name().unwrap().to_string_lossy(), fs::read_to_string(path).unwrap());

@@ -141,11 +141,13 @@ impl Scatter<'_> {
             [emit.code.coordinates(&row, &self.stage.across), emit.code.coordinates(&along, &self.stage.along)];
         let point = Point::at(coordinates.concat());
         let guard = self.guard.map(|guard| emit.value(self.stage, &point, guard));
-        Update {
-            index: emit.index(self.stage, &point, self.index),
-            guard: emit.code.both(&inside, &guard),
-            values: emit.values(self.stage, &point, self.updates),
+        let (mut index, mut guard) = (emit.index(self.stage, &point, self.index), emit.code.both(&inside, &guard));
+        // A constant index outside the array does not compile, even where it is never reached.
+        let elements = emit.kernel.arguments[self.targets[0] as usize].elements;
+        if index.terms.is_empty() && !index.is_below(elements) {
+            (index, guard) = (Position::constant(0), Some(emit.code.fresh("applies", "false")));
         }
+        Update { index, guard, values: emit.values(self.stage, &point, self.updates) }
     }
 
     /// Applies updates that meet no other.
