@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-pub const PAGE_BYTES: usize = 160 << 10;
-const PAGE_LINES: usize = 3000;
+pub const PAGE_BYTES: usize = 64 << 10;
+const PAGE_LINES: usize = 1200;
 
 pub struct Text {
     content: String,
